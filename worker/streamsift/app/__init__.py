@@ -1,0 +1,1 @@
+"""The running worker: the Faust app, its health, metrics and status page."""

@@ -1,0 +1,1 @@
+"""A YAML file becomes a checked, compiled rule set, which judges and routes batches."""

@@ -1,0 +1,1 @@
+"""Records and rows from bytes, and back."""

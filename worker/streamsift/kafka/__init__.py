@@ -1,0 +1,1 @@
+"""Clients, topics, transactions and a partition's life."""

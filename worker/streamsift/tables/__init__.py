@@ -1,0 +1,1 @@
+"""Reference tables: their versions and indexes."""

@@ -1,0 +1,1 @@
+"""What `duplicates` remembers, and when it forgets."""
