@@ -1,0 +1,24 @@
+"""A bounded memo whose hits run no Python code."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Memo(dict[K, V]):
+    """`memo[key]` is `compute(key)`, remembered. A hit is one dict lookup, which also suits `str.translate`.
+
+    It starts afresh when full, which costs less than tracking use: the common keys are back within a batch.
+    """
+
+    def __init__(self, compute: Callable[[K], V], limit: int = 50_000) -> None:
+        super().__init__()
+        self._compute, self._limit = compute, limit
+
+    def __missing__(self, key: K) -> V:
+        if len(self) >= self._limit:
+            self.clear()
+        value = self[key] = self._compute(key)
+        return value
