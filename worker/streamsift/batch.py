@@ -1,0 +1,246 @@
+"""Records while they are being judged.
+
+Steps work a column at a time, so that the loops over records run inside comprehensions and C calls. Verdicts are
+sparse: a record that passes costs no object of its own.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from streamsift.fields import Field, follow
+from streamsift.formats.codec import text_of
+from streamsift.model import MAX_TEXT_LENGTH, Arrivals, Bad, Code, Failure, Micros, Origin, Record, Severity, Value
+
+if TYPE_CHECKING:
+    from streamsift.window import Windows
+
+BLOCKING_CODES = frozenset(("missing", "unparsable", "too_long"))
+"""An error with one of these makes its field unusable, so that one cause gives one error."""
+NOT_TEXT = Bad("unparsable", "is a list or an object, where text is needed")
+TOO_LONG = Bad("too_long", f"is longer than {MAX_TEXT_LENGTH:,} characters")
+
+
+class Actor(NamedTuple):
+    """The step that is at work on a batch."""
+
+    name: str
+    severity: Severity = "error"
+    reads: tuple[Field, ...] = ()
+    writes: tuple[Field, ...] = ()
+
+
+class Observer(Protocol):
+    """Watches a batch being judged, for `explain`. Each call hands over the records that it concerns."""
+
+    def skipped(self, batch: "Batch", because: str) -> None: ...
+    def starting(self, batch: "Batch") -> None: ...
+    def used_row(self, batch: "Batch", table: str, line: int) -> None: ...
+    def finished(self, batch: "Batch") -> None: ...
+
+
+@dataclass(slots=True)
+class Context:
+    """What judging needs from its surroundings. One serves a whole file run, or one partition."""
+
+    windows: "Windows | None"
+    now: Micros
+    """The wall clock, which the owner keeps current."""
+    started: Micros | None = None
+    """The start of a file run: the time of a record that has no timestamp. Without it, `now`."""
+    state: dict[str, Any] = field(default_factory=dict)
+    """What a step carries from batch to batch, under a key of its own."""
+    observer: Observer | None = None
+
+
+@dataclass(slots=True)
+class Ledger:
+    """The verdicts so far on one batch of arrivals, by row. Every view of the batch shares it."""
+
+    arrivals: Arrivals
+    context: Context
+    stand_ins: dict[int, Record] = field(default_factory=dict)
+    """The `_kafka` objects that records brought with them."""
+    errors: dict[int, list[Failure]] = field(default_factory=dict)
+    warnings: dict[int, list[Failure]] = field(default_factory=dict)
+    blocked: dict[str, set[int]] = field(default_factory=dict)
+    """For each field, the rows on which no later step may read it."""
+
+
+class Batch:
+    """Some of a ledger's records, in the order read. An `index` is a position here; `rows[index]` is the ledger's row.
+
+    Views share their records, so a write through one shows in all.
+    """
+
+    __slots__ = ("actor", "elements", "end", "ledger", "records", "rows")
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        records: Sequence[Record],
+        rows: Sequence[int],
+        end: int,
+        actor: Actor,
+        elements: tuple[tuple[str, int], ...] = (),
+    ) -> None:
+        self.ledger, self.records, self.rows, self.actor = ledger, records, rows, actor
+        self.end = end
+        """A row number past all of this stretch of the input, however the view was narrowed."""
+        self.elements = elements
+        """Under `for_each`, outermost first: each list's name, and the element that it now holds."""
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    # Views
+
+    def acted_on_by(self, actor: Actor) -> "Batch":
+        return Batch(self.ledger, self.records, self.rows, self.end, actor, self.elements)
+
+    def only(self, flags: Sequence[object]) -> "Batch":
+        """The records whose flag is true."""
+        if all(flags):
+            return self
+        records, rows = list(compress(self.records, flags)), list(compress(self.rows, flags))
+        return Batch(self.ledger, records, rows, self.end, self.actor, self.elements)
+
+    def at(self, indexes: Sequence[int]) -> "Batch":
+        records, rows = [self.records[i] for i in indexes], [self.rows[i] for i in indexes]
+        return Batch(self.ledger, records, rows, self.end, self.actor, self.elements)
+
+    def between(self, start_row: int, end_row: int) -> "Batch":
+        part = slice(bisect_left(self.rows, start_row), bisect_left(self.rows, end_row))
+        return Batch(self.ledger, self.records[part], self.rows[part], end_row, self.actor, self.elements)
+
+    # Reading
+
+    def read(self, index: int, field: Field) -> Value:
+        if not field.in_message:
+            return field.get(self.records[index])
+        row = self.rows[index]
+        return follow(self.ledger.arrivals.message(row) or self.ledger.stand_ins.get(row), field.parts[1:])
+
+    def column(self, field: Field) -> list[Value]:
+        if field.is_key:
+            name = field.name
+            return [record.get(name) for record in self.records]
+        if field.in_message:
+            return [self.read(index, field) for index in range(len(self))]
+        return list(map(field.get, self.records))
+
+    def texts(self, field: Field) -> tuple["Batch", list[str], "Batch"]:
+        """Reads a column as text: the records that have some, their texts, and the records where it is null.
+
+        A list, an object or text past the limit is failed here, and is in neither view.
+        """
+        values = self.column(field)
+        try:
+            if max(map(str.__len__, values), default=0) <= MAX_TEXT_LENGTH:
+                return self, values, self.at(())
+        except TypeError:
+            pass
+        nulls = self.only([value is None for value in values])
+        present = self.only([value is not None for value in values])
+        return *present.accept([_as_text(value) for value in values if value is not None], field), nulls
+
+    def timestamp(self, index: int) -> Micros:
+        """The record's Kafka timestamp, its stand-in's, or else the start of the run. This is `now()`."""
+        ledger, row = self.ledger, self.rows[index]
+        millis = ledger.arrivals.timestamp(row)
+        if millis is None and row in ledger.stand_ins:
+            millis = ledger.stand_ins[row].get("timestamp")
+        return millis * 1000 if type(millis) is int else ledger.context.started or ledger.context.now
+
+    def origin(self, index: int) -> Origin:
+        return self.ledger.arrivals.origin(self.rows[index])
+
+    # Writing
+
+    def write(self, field: Field, values: Iterable[Value]) -> None:
+        """Writes one value to each record. A list or object must be the record's own, shared with nothing."""
+        if field.is_key:
+            name = field.name
+            for record, value in zip(self.records, values, strict=False):
+                record[name] = value
+            return
+        for index, (record, value) in enumerate(zip(self.records, values, strict=False)):
+            if not field.put(record, value):
+                self.fail(index, "unparsable", field, "cannot be written, as what should hold it is not an object")
+
+    def fail(
+        self,
+        index: int,
+        code: Code,
+        field: Field | None,
+        message: str,
+        *,
+        table: str | None = None,
+        line: int | None = None,
+        severity: Severity | None = None,
+    ) -> None:
+        """Records a failure of the acting step, at its severity unless another is given."""
+        actor, row = self.actor, self.rows[index]
+        if actor.severity == "ignore":
+            return
+        name = self.full_name(field) if field else None
+        failure: Failure = {"step": actor.name, "code": code, "field": name, "message": message}
+        if table is not None:
+            failure["table"] = table
+        if line is not None:
+            failure["line"] = line
+        if (severity or actor.severity) == "warning":
+            self.ledger.warnings.setdefault(row, []).append(failure)
+            return
+        self.ledger.errors.setdefault(row, []).append(failure)
+        if code in BLOCKING_CODES:
+            self.block((row,), (field, *actor.writes) if field else actor.writes)
+
+    def accept(self, results: list[Any], field: Field | None) -> tuple["Batch", list[Any]]:
+        """Fails the records whose result is a `Bad`, and returns the others with their results."""
+        if Bad not in set(map(type, results)):
+            return self, results
+        good = [type(result) is not Bad for result in results]
+        for index, result in enumerate(results):
+            if not good[index]:
+                self.fail(index, result.code, field, result.message)
+        return self.only(good), list(compress(results, good))
+
+    # One cause, one error
+
+    def full_name(self, field: Field, depth: int | None = None) -> str:
+        """The field's name from the record's root: under `for_each`, `items.sku` is `items.2.sku`."""
+        name = field.name
+        for holder, element in reversed(self.elements[:depth]):
+            if name == holder or name.startswith(holder + "."):
+                name = f"{holder}.{element}{name[len(holder) :]}"
+        return name
+
+    def block(self, rows: Sequence[int], fields: Iterable[Field]) -> None:
+        """Keeps later steps from reading these fields. One element's `items.2.total` takes `items.total` with it."""
+        for each in fields:
+            for depth in range(len(self.elements) + 1):
+                name = self.full_name(each, depth)
+                is_element = depth < len(self.elements) and each.name == self.elements[depth][0]
+                if not is_element:
+                    self.ledger.blocked.setdefault(name, set()).update(rows)
+
+    def blocked_rows(self, fields: Iterable[Field]) -> list[set[int]]:
+        """The sets of rows on which one of these fields, or an object that holds it, is blocked."""
+        blocked, found = self.ledger.blocked, []
+        for each in fields:
+            name = self.full_name(each)
+            while name:
+                if name in blocked:
+                    found.append(blocked[name])
+                name = name.rpartition(".")[0]
+        return found
+
+
+def _as_text(value: Value) -> str | Bad:
+    text = value if type(value) is str else text_of(value)
+    if text is None:
+        return NOT_TEXT
+    return text if len(text) <= MAX_TEXT_LENGTH else TOO_LONG

@@ -1,0 +1,130 @@
+"""What a step is, and what it may ask of the engine while it is compiled."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from itertools import repeat
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Protocol, TypeAlias
+
+from streamsift.batch import Batch
+from streamsift.fields import Field
+from streamsift.model import ConfigError, Severity
+from streamsift.steps.options import Condition, Name, Options
+from streamsift.tables.table import Table
+
+if TYPE_CHECKING:
+    from streamsift.conditions import Evaluator, Expression
+    from streamsift.formats.tables import Rows
+    from streamsift.steps.clock import EventClock
+    from streamsift.window import WindowSpec
+
+Run: TypeAlias = Callable[[Batch], None]
+"""Judges a batch, which is never empty and holds no record that the step should skip. It must not raise on any data."""
+Turns: TypeAlias = Callable[[Batch], Iterator[int]]
+"""Judges a batch, for a step whose verdict on one record depends on how earlier records end.
+
+Yielding `batch.rows[index]` has all later steps finish the records before that one. The last value must be `batch.end`.
+"""
+
+
+class Step(Options):
+    """The options that every step takes. A subclass adds its own, and `compile`."""
+
+    shorthand: ClassVar[str | None] = None
+    """The option that a lone value stands for, as in `require: [a, b]`."""
+
+    name: Name | None = None
+    """What failures and `failed()` call the step. Default: its kind and first field, as in `require:city`."""
+    when: Condition | None = None
+    """Run the step only on records for which this is true."""
+    severity: Severity | None = None
+    """What a failure counts as: `error` (the default), `warning`, or `ignore`."""
+
+    def compile(self, build: "Build") -> None:
+        """Does all the work that needs no record, and hands the rest to `build.add`."""
+        raise NotImplementedError
+
+
+class Build(Protocol):
+    """The engine's side of compiling one step. It applies `when`, `severity` and skipping, so steps need not."""
+
+    @property
+    def folder(self) -> Path:
+        """The rule set's folder, from which its paths start."""
+
+    @property
+    def name(self) -> str:
+        """The step's name. The default comes from the first `field()` or `target()`, so ask for that one first."""
+
+    @property
+    def clock(self) -> "EventClock": ...
+
+    @property
+    def in_list(self) -> bool:
+        """Whether the step is under a `for_each`."""
+
+    def field(self, name: str) -> Field:
+        """A field to read. Column headers of input files are matched to these names."""
+
+    def target(self, name: str) -> Field:
+        """A field to write."""
+
+    def expression(self, text: str, resolve: "Callable[[str], Evaluator | None] | None" = None) -> "Expression":
+        """Compiles an expression. `add` counts its fields among those that the step reads."""
+
+    def has_table(self, name: str) -> bool: ...
+
+    def table(self, name: str, built_in: Iterable[str] = ()) -> Table:
+        """A declared table, loaded. `built_in` names are offered too if the name is unknown."""
+
+    def streamed_table(self, name: str) -> "tuple[Path, Callable[[], Rows]]":
+        """A declared table's file and a way to read it from the top, unloaded. A worker refuses such a rule set."""
+
+    def column(self, table: "Table | Rows", name: str) -> int: ...
+
+    def depends_on(self, file: Path) -> None:
+        """Makes a file part of the rule set: its content counts in the hash, and a change is reloaded."""
+
+    def add(self, run: Run, *, reads: Iterable[Field] = (), writes: Iterable[Field] = ()) -> None:
+        """Adds the step's work. A step that skips field by field adds a part for each."""
+
+    def add_remembering(
+        self,
+        turns: Turns,
+        spec: "WindowSpec",
+        keys: Sequence[Sequence[Field]],
+        *,
+        reads: Iterable[Field],
+        writes: Iterable[Field],
+    ) -> None:
+        """Adds work that uses the window `spec`. Records that agree on the fields common to `keys` share a partition."""
+
+    def add_group(self, steps: Sequence[Any], for_each: Field | None) -> None:
+        """Compiles the step's own `steps`, and adds them."""
+
+    def refuse(self, message: str, at: str | None = None) -> NoReturn:
+        """Refuses the rule set, at the line of the step's key or value `at`, or else at the step."""
+
+    def at(self, text: str | None) -> AbstractContextManager[None]:
+        """Turns a ValueError into a refusal at the line of that key or value."""
+
+    def is_quoted(self, key: str) -> bool:
+        """Whether that option's value stands in YAML's quotes."""
+
+    def doubt(self, find: Callable[[], Iterable[ConfigError]]) -> None:
+        """Registers a search for likely mistakes. Only `check` runs it, so it may be slow."""
+
+
+def add_conversion(build: Build, source: Field, target: Field, convert: Callable[[list[str]], list[Any]]) -> None:
+    """Adds the commonest work: a column of texts becomes a column of values or `Bad`s, and null stays null."""
+    overwrites = source.name == target.name
+
+    def run(batch: Batch) -> None:
+        present, texts, nulls = batch.texts(source)
+        if nulls and not overwrites:
+            nulls.write(target, repeat(None))
+        if texts:
+            converted, values = present.accept(convert(texts), source)
+            converted.write(target, values)
+
+    build.add(run, reads=[source], writes=[target])

@@ -1,0 +1,33 @@
+from typing import ClassVar
+
+from streamsift.batch import Batch
+from streamsift.steps.base import Build, Step
+from streamsift.steps.options import Condition
+
+
+class Check(Step):
+    """Fails a record as `check_failed` unless a condition is true of it.
+
+    ```yaml
+    - check: {name: in_stock, that: ordered <= stock, message: More ordered than is in stock}
+    ```
+    """
+
+    shorthand: ClassVar[str] = "that"
+
+    that: Condition
+    """The condition."""
+    message: str | None = None
+    """The failure's message. Default: one that shows the condition."""
+
+    def compile(self, build: Build) -> None:
+        condition = build.expression(self.that)
+        subject = condition.reads[0] if condition.reads else None
+        message = self.message or f"not true: {self.that.strip()}"
+
+        def run(batch: Batch) -> None:
+            tested, outcomes = batch.accept(condition.test(batch), subject)
+            for index in [index for index, holds in enumerate(outcomes) if not holds]:
+                tested.fail(index, "check_failed", subject, message)
+
+        build.add(run)

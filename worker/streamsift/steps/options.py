@@ -1,0 +1,59 @@
+"""Building blocks for the typed options of steps, and of the rule set around them.
+
+Every YAML scalar reaches these as text, so the option's type alone decides how it is read.
+"""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, WithJsonSchema
+
+from streamsift.model import Micros
+
+_UNITS = {"ms": 1_000, "s": 1_000_000, "m": 60_000_000, "h": 3_600_000_000, "d": 86_400_000_000}
+_DURATION = r"(\d{1,9}(?:\.\d{1,6})?) ?(ms|s|m|h|d)"
+
+
+class Options(BaseModel):
+    """Refuses unknown keys. The docstring under each attribute is its help text.
+
+    A validator refuses with ValueError. A key that is a Python keyword takes an alias: `as_ = Field(alias="as")`.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+
+def shorthand(key: str) -> Any:
+    """For `Annotated`: lets a lone value stand for `{key: value}`."""
+    return BeforeValidator(lambda given: given if isinstance(given, dict) else {key: given})
+
+
+def _listed(given: object) -> object:
+    return [given] if isinstance(given, str) else given
+
+
+def _paired(given: object) -> object:
+    names = _listed(given)
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return {name: name for name in names}
+    return given
+
+
+def _duration(given: object) -> Micros:
+    if not (isinstance(given, str) and (match := re.fullmatch(_DURATION, given.strip()))):
+        raise ValueError("is not a duration; write one like 500ms, 30s, 10m, 12h or 7d")
+    return round(float(match[1]) * _UNITS[match[2]])
+
+
+Name = Annotated[str, StringConstraints(min_length=1)]
+Names = Annotated[list[Name], BeforeValidator(_listed, json_schema_input_type=list[Name] | Name)]
+"""A list of names, or just one."""
+NamePairs = Annotated[
+    dict[Name, Name], BeforeValidator(_paired, json_schema_input_type=dict[Name, Name] | list[Name] | Name)
+]
+"""`{field: column}`, or a list where the two are spelled alike."""
+Duration = Annotated[
+    Micros, BeforeValidator(_duration), WithJsonSchema({"type": "string", "pattern": f"^{_DURATION}$"})
+]
+Condition = Annotated[Name, WithJsonSchema({"type": ["string", "number", "boolean", "null"]})]
+"""The text of an expression, for `build.expression`."""
