@@ -5,7 +5,7 @@ sparse: a record that passes costs no object of its own.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -67,6 +67,8 @@ class Ledger:
     warnings: dict[int, list[Failure]] = field(default_factory=dict)
     blocked: dict[str, set[int]] = field(default_factory=dict)
     """For each field, the rows on which no later step may read it."""
+    partly_blocked: dict[str, set[int]] = field(default_factory=dict)
+    """The same for a path through a list, such as `items.total`, of which only some elements are blocked."""
 
 
 class Batch:
@@ -221,22 +223,25 @@ class Batch:
     def block(self, rows: Sequence[int], fields: Iterable[Field]) -> None:
         """Keeps later steps from reading these fields. One element's `items.2.total` takes `items.total` with it."""
         for each in fields:
-            for depth in range(len(self.elements) + 1):
-                name = self.full_name(each, depth)
-                is_element = depth < len(self.elements) and each.name == self.elements[depth][0]
-                if not is_element:
-                    self.ledger.blocked.setdefault(name, set()).update(rows)
+            self.ledger.blocked.setdefault(self.full_name(each), set()).update(rows)
+            for depth, (holder, _) in enumerate(self.elements):
+                if each.name.startswith(holder + "."):
+                    self.ledger.partly_blocked.setdefault(self.full_name(each, depth), set()).update(rows)
 
     def blocked_rows(self, fields: Iterable[Field]) -> list[set[int]]:
         """The sets of rows on which one of these fields, or an object that holds it, is blocked."""
-        blocked, found = self.ledger.blocked, []
+        blocked, partly, found = self.ledger.blocked, self.ledger.partly_blocked, []
         for each in fields:
-            name = self.full_name(each)
-            while name:
-                if name in blocked:
-                    found.append(blocked[name])
-                name = name.rpartition(".")[0]
+            found += [partly[name] for name in _holders(self.full_name(each)) if name in partly]
+            for depth in range(len(self.elements) + 1):
+                found += [blocked[name] for name in _holders(self.full_name(each, depth)) if name in blocked]
         return found
+
+
+def _holders(name: str) -> Iterator[str]:
+    while name:
+        yield name
+        name = name.rpartition(".")[0]
 
 
 def _as_text(value: Value) -> str | Bad:

@@ -57,6 +57,10 @@ class Build(Protocol):
         """The step's name. The default comes from the first `field()` or `target()`, so ask for that one first."""
 
     @property
+    def unique_name(self) -> str:
+        """The name, numbered if an earlier step with a window has it too."""
+
+    @property
     def clock(self) -> "EventClock": ...
 
     @property
@@ -99,7 +103,7 @@ class Build(Protocol):
     ) -> None:
         """Adds work that uses the window `spec`. Records that agree on the fields common to `keys` share a partition."""
 
-    def add_group(self, steps: Sequence[Any], for_each: Field | None) -> None:
+    def add_group(self, for_each: Field | None) -> None:
         """Compiles the step's own `steps`, and adds them."""
 
     def refuse(self, message: str, at: str | None = None) -> NoReturn:

@@ -29,4 +29,4 @@ class Group(Step):
     """A list, for each of whose elements the steps run."""
 
     def compile(self, build: Build) -> None:
-        build.add_group(self.steps, build.target(self.for_each) if self.for_each else None)
+        build.add_group(build.target(self.for_each) if self.for_each else None)

@@ -6,9 +6,10 @@ Every YAML scalar reaches these as text, so the option's type alone decides how 
 import re
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, WithJsonSchema, model_validator
+from pydantic_core import PydanticCustomError
 
-from streamsift.model import Micros
+from streamsift.model import Micros, unknown
 
 _UNITS = {"ms": 1_000, "s": 1_000_000, "m": 60_000_000, "h": 3_600_000_000, "d": 86_400_000_000}
 _DURATION = r"(\d{1,9}(?:\.\d{1,6})?) ?(ms|s|m|h|d)"
@@ -21,6 +22,15 @@ class Options(BaseModel):
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: object) -> object:
+        known = [option.alias or name for name, option in cls.model_fields.items()]
+        for key in given if isinstance(given, dict) else ():
+            if key not in known:
+                raise PydanticCustomError("unknown_key", "{text}", {"key": key, "text": unknown("key", key, known)})
+        return given
 
 
 def shorthand(key: str) -> Any:

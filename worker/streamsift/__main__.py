@@ -1,0 +1,3 @@
+from streamsift.cli.main import main
+
+main()

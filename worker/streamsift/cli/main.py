@@ -1,0 +1,54 @@
+"""The `streamsift` program: its commands, and how a mistake reaches the user."""
+
+import signal
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from streamsift.cli.common import err, printable
+from streamsift.model import ConfigError, RunError
+
+COMMANDS = ("init", "run", "check", "test", "explain", "profile", "diff", "topics", "send", "worker", "replay")
+"""Each is the function of that name in the module of that name."""
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"streamsift {version('streamsift')}")
+        raise typer.Exit
+
+
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Validate, clean, deduplicate and route records with one YAML rule set, on files and on Kafka.
+
+    An option can also come from the environment: --kafka-config is STREAMSIFT_KAFKA_CONFIG.
+    """
+
+
+def main() -> None:
+    app = typer.Typer(callback=_program, no_args_is_help=True, add_completion=False, rich_markup_mode=None)
+    # Only the command in hand is imported, so that `run` does not pay for the others' libraries.
+    for name in [name for name in COMMANDS if name in sys.argv[1:2]] or COMMANDS:
+        if find_spec(f"streamsift.cli.{name}"):
+            app.command(name)(getattr(import_module(f"streamsift.cli.{name}"), name))
+    program = typer.main.get_command(app)
+    for command in program.commands.values():  # type: ignore[attr-defined]
+        for option in command.params:
+            if option.opts[0].startswith("--"):
+                option.envvar = "STREAMSIFT_" + option.opts[0][2:].upper().replace("-", "_")
+    # Unwinding removes partial results and scratch files. The worker installs a handler of its own.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        program(prog_name="streamsift")
+    except (ConfigError, RunError) as error:
+        err.print(f"streamsift: {printable(error)}")
+        sys.exit(2 if isinstance(error, ConfigError) else 1)

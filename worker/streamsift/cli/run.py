@@ -1,0 +1,84 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamsift.cli import common
+from streamsift.engine.context import close_context, open_context
+from streamsift.engine.load import load
+from streamsift.tools.run import Summary, run_files
+
+_FAILURES_SHOWN = 10
+
+
+class Format(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
+def run(
+    rules: common.RulesArgument,
+    inputs: common.InputsArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")] = Path("out"),
+    format: Annotated[Format, typer.Option(help="csv opens in a spreadsheet.")] = Format.JSONL,
+    fail_on_invalid: Annotated[
+        bool, typer.Option("--fail-on-invalid", help="Exit with 1 if any record is invalid or a dead letter.")
+    ] = False,
+    table: common.TableOption = None,
+    memory: common.MemoryOption = common.DEFAULT_MEMORY,
+    scratch: common.ScratchOption = None,
+    json: common.JsonOption = False,
+) -> None:
+    """Judge files, and write a file for each route."""
+    loaded = load(rules, common.stand_ins(table))
+    context = open_context(loaded, memory, scratch)
+    try:
+        with common.progress("Judging") as show:
+            summary = run_files(
+                loaded, inputs, context, out, format.value, lambda batch, so_far: show(so_far.records, batch.progress)
+            )
+    finally:
+        close_context(context)
+    (_print_json if json else _print_text)(summary)
+    if fail_on_invalid and summary.valid < summary.records:
+        raise typer.Exit(1)
+
+
+def _print_text(summary: Summary) -> None:
+    common.out.print(
+        f"{summary.records:,} records in {summary.seconds:.2f} s: "
+        f"{summary.valid:,} valid, {summary.invalid:,} invalid, {summary.dead:,} dead"
+    )
+    common.print_table(
+        ("Route", "Messages", "File"), ((topic, count, summary.files[topic]) for topic, count in summary.routes.items())
+    )
+    common.print_table(
+        ("Step", "Failure", "Count", "For example"),
+        (
+            (
+                cause.step,
+                cause.code + (" (warning)" if cause.severity == "warning" else ""),
+                count,
+                summary.examples[cause],
+            )
+            for cause, count in summary.failures.most_common(_FAILURES_SHOWN)
+        ),
+    )
+
+
+def _print_json(summary: Summary) -> None:
+    common.print_json(
+        {
+            "records": summary.records,
+            "valid": summary.valid,
+            "invalid": summary.invalid,
+            "dead": summary.dead,
+            "seconds": round(summary.seconds, 3),
+            "routes": dict(summary.routes),
+            "failures": [
+                {**cause._asdict(), "count": count, "example": summary.examples[cause]}
+                for cause, count in summary.failures.most_common()
+            ],
+        }
+    )

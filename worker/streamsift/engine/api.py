@@ -1,0 +1,151 @@
+"""The engine for Python callers: dicts in, verdicts out."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from threading import Lock
+from typing import Any, Self
+
+from streamsift.batch import Context
+from streamsift.engine import load as loading
+from streamsift.engine.context import DEFAULT_MEMORY, close_context, open_context
+from streamsift.engine.ruleset import Judged, RuleSet
+from streamsift.fields import RESERVED_KEYS
+from streamsift.formats.codec import TOO_DEEP, encode, from_python, to_python
+from streamsift.model import Dead, Origin, Record
+
+_BATCH_SIZE = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """What became of one record."""
+
+    errors: list[dict[str, Any]]
+    """Each has `step`, `code`, `field` and `message`. What is no record at all has one, with a dead letter's code."""
+    warnings: list[dict[str, Any]]
+    record: dict[str, Any]
+    """The record as a route would send it: cleaned, and with `_errors`, `_warnings` and `_original` if it has any."""
+    routes: list[str]
+    """The topics that it goes to."""
+
+    @property
+    def valid(self) -> bool:
+        return not self.errors
+
+
+class Rules:
+    """A loaded rule set, with its own memory for `duplicates`. Threads may share it; they take turns."""
+
+    def __init__(self, rules: RuleSet, context: Context) -> None:
+        self._rules, self._context = rules, context
+        self._judged = 0
+        self._lock = Lock()
+        self._written = RESERVED_KEYS.union(
+            *((field.name, field.parts[0]) for stage in rules.stages for field in stage.actor.writes)
+        )
+
+    @property
+    def name(self) -> str:
+        return self._rules.name
+
+    def judge(self, record: Mapping[str, Any] | bytes | str) -> Verdict:
+        """Judges a dict, which is left as it is, or its JSON."""
+        return self.judge_many([record])[0]
+
+    def judge_many(self, records: Iterable[Mapping[str, Any] | bytes | str]) -> list[Verdict]:
+        """Judges records in order. The verdicts are those of `judge`, at a fraction of the cost."""
+        verdicts: list[Verdict] = []
+        unread = iter(records)
+        while given := list(islice(unread, _BATCH_SIZE)):
+            with self._lock:
+                self._context.now = time.time_ns() // 1000
+                judged = self._rules.judge_batch(_Given(given, self._judged), self._context)
+                self._judged += len(given)
+            verdicts += self._verdicts(given, judged)
+        return verdicts
+
+    def forget(self, before: datetime) -> None:
+        """Tells `duplicates` that the input has moved past this event time, so that a long-lived process stays small."""
+        if self._context.windows is not None:
+            with self._lock:
+                self._context.windows.forget(round(before.timestamp() * 1_000_000))
+
+    def close(self) -> None:
+        """Removes any scratch files."""
+        close_context(self._context)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _verdicts(self, given: Sequence[object], judged: Judged) -> list[Verdict]:
+        routes: list[list[str]] = [[] for _ in given]
+        for topic, output in judged.outputs.items():
+            for row in dict.fromkeys(output.rows):
+                routes[row].append(topic)
+        verdicts = []
+        for row, original in enumerate(given):
+            if dead := judged.dead.get(row):
+                error = {"step": None, "code": dead.code, "field": None, "message": dead.message}
+                verdicts.append(Verdict([error], [], {}, [self._rules.dead]))
+                continue
+            record = self._for_caller(judged.records[row], original)
+            verdicts.append(Verdict(record.get("_errors", []), record.get("_warnings", []), record, routes[row]))
+        return verdicts
+
+    def _for_caller(self, record: Record, original: object) -> Record:
+        """A field that no step writes is the caller's own object, so a Decimal or a datetime stays one."""
+        own = original if isinstance(original, Mapping) else {}
+        return {
+            key: own[key] if key in own and key not in self._written else to_python(value)
+            for key, value in record.items()
+        }
+
+
+class _Given:
+    """A caller's records as arrivals. Their origins count them, as the lines of a file."""
+
+    def __init__(self, records: Sequence[object], earlier: int) -> None:
+        self._earlier = earlier
+        self.dead: dict[int, Dead] = {}
+        self.values = [self._json(row, record) for row, record in enumerate(records)]
+
+    def _json(self, row: int, record: object) -> bytes:
+        try:
+            if isinstance(record, str):
+                return record.encode()
+            return record if isinstance(record, bytes) else encode(from_python(record))
+        except ValueError as error:
+            self.dead[row] = TOO_DEEP if str(error) == TOO_DEEP.message else Dead("undecodable", str(error))
+            return b"{}"
+
+    def origin(self, row: int) -> Origin:
+        return Origin("<python>", None, self._earlier + row + 1)
+
+    def timestamp(self, row: int) -> None:
+        return None
+
+    def message(self, row: int) -> None:
+        return None
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    tables: Mapping[str, str | os.PathLike[str]] | None = None,
+    memory: int = DEFAULT_MEMORY,
+    scratch: str | os.PathLike[str] | None = None,
+) -> Rules:
+    """Loads a rule set, or raises `ConfigError` with the file and line of the mistake.
+
+    `tables` are files that stand in for tables' sources. Past `memory` bytes, `duplicates` spills to `scratch`.
+    """
+    rules = loading.load(Path(path), {name: Path(file) for name, file in (tables or {}).items()})
+    return Rules(rules, open_context(rules, memory, Path(scratch) if scratch else None))

@@ -1,0 +1,203 @@
+"""Turns the steps of a definition into stages. This is the engine's side of `steps.base.Build`."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from streamsift.batch import Actor
+from streamsift.conditions import Evaluator, Expression, compile_expression
+from streamsift.engine.document import Node
+from streamsift.engine.shelf import Shelf, digest_of
+from streamsift.engine.stages import Block, Remembering, Stage, Work, walk
+from streamsift.fields import RESERVED_KEYS, Field
+from streamsift.formats.tables import Rows
+from streamsift.model import ConfigError, Severity, unknown
+from streamsift.steps import KINDS, step_class
+from streamsift.steps.base import Run, Step, Turns
+from streamsift.steps.clock import EventClock
+from streamsift.tables.table import Table, find_column
+
+if TYPE_CHECKING:
+    from streamsift.window import WindowSpec
+
+_MESSAGE_PARTS = ("key", "headers", "topic", "timestamp")
+
+
+class Compiler:
+    """What the steps and routes of one rule set share while they are compiled."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self.shelf, self.document = shelf, shelf.definition.document
+        self.field_names: dict[str, None] = {}
+        self.step_names: dict[str, frozenset[str]] = {}
+        """What `failed()` may name, with the steps that each stands for: a group stands for its members."""
+        self.window_specs: list[WindowSpec] = []
+        self.doubts: list[Callable[[], Iterable[ConfigError]]] = []
+        self.files_only: ConfigError | None = None
+        self.clock = EventClock()
+        if time := shelf.definition.input.time:
+            site = Site(self, self.document.root.at("input", "time"))
+            with site.at(None):
+                self.clock = EventClock(site.field(time.field), time.format, time.zone)
+
+    def steps(self, node: Node | None, severity: Severity = "error", in_list: bool = False) -> list[Stage]:
+        return [stage for item in (node.items() if node else ()) for stage in self._step(item, severity, in_list)]
+
+    def _step(self, item: Node, severity: Severity, in_list: bool) -> list[Stage]:
+        if not isinstance(item.value, dict) or not item.value:
+            self.document.refuse("a step is its kind and its options, as in '- require: [id]'", item.line)
+        (kind, node), *others = item.value.items()
+        if kind not in KINDS:
+            self.document.refuse(unknown("kind of step", kind, KINDS), node.key_line)
+        for key, other in others:
+            way_out = "start it with its own '- '" if key in KINDS else f"move it inside '{kind}'"
+            self.document.refuse(f"'{key}' stands beside '{kind}' in one step; {way_out}", other.key_line)
+        model = step_class(kind)
+        if not isinstance(node.value, dict):
+            if not model.shorthand:
+                self.document.refuse(f"'{kind}' takes its options as a mapping, as in {{key: value}}", node.key_line)
+            node = replace(node, value={model.shorthand: node})
+        step = self.document.validate(model, node)
+        return StepBuild(self, node, kind, step, step.severity or severity, in_list).stages()
+
+
+class Site:
+    """A place in the rule set, where a name or an expression can be refused with its line."""
+
+    def __init__(self, compiler: Compiler, node: Node) -> None:
+        self._compiler, self._node = compiler, node
+        self._first_field: str | None = None
+        self._expressions: list[Expression] = []
+
+    def refuse(self, message: str, at: str | None = None) -> NoReturn:
+        self._compiler.document.refuse(message, self._node.line_of(at))
+
+    @contextmanager
+    def at(self, text: str | None) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            self.refuse(str(error), text)
+
+    def field(self, name: str) -> Field:
+        field = Field(name)
+        if field.in_message and field.parts[1:] and field.parts[1] not in _MESSAGE_PARTS:
+            self.refuse(unknown("field", name, [f"_kafka.{part}" for part in _MESSAGE_PARTS]), name)
+        self._first_field = self._first_field or name
+        self._compiler.field_names[name] = None
+        return field
+
+    def expression(self, text: str, resolve: Callable[[str], Evaluator | None] | None = None) -> Expression:
+        with self.at(text):
+            expression = compile_expression(text, steps=self._compiler.step_names, resolve=resolve)
+        for field in expression.reads:
+            self.field(field.name)
+        self._expressions.append(expression)
+        return expression
+
+
+class StepBuild(Site):
+    def __init__(
+        self, compiler: Compiler, node: Node, kind: str, step: Step, severity: Severity, in_list: bool
+    ) -> None:
+        super().__init__(compiler, node)
+        self._kind, self._step, self._severity = kind, step, severity
+        self._shelf = compiler.shelf
+        self._stages: list[Stage] = []
+        self._members: frozenset[str] = frozenset()
+        self.folder, self.clock, self.in_list = self._shelf.definition.folder, compiler.clock, in_list
+
+    def stages(self) -> list[Stage]:
+        """Compiles the step."""
+        # The condition may name only earlier steps, and its fields neither name the step nor count as its reads.
+        when = Site(self._compiler, self._node).expression(self._step.when) if self._step.when else None
+        self._step.compile(self)
+        names = self._compiler.step_names
+        names[self.name] = names.get(self.name, frozenset()) | self._members | {self.name}
+        return [self._block(self._stages, when.reads, when=when)] if when else self._stages
+
+    @property
+    def name(self) -> str:
+        return self._step.name or (f"{self._kind}:{self._first_field}" if self._first_field else self._kind)
+
+    @property
+    def unique_name(self) -> str:
+        taken = [spec.name for spec in self._compiler.window_specs]
+        names = (self.name, *(f"{self.name}#{number}" for number in range(2, len(taken) + 2)))
+        return next(name for name in names if name not in taken)
+
+    def target(self, name: str) -> Field:
+        field = self.field(name)
+        if field.parts[0] in RESERVED_KEYS:
+            self.refuse(f"a step cannot write '{name}'; give it another field to write, as with 'into'", name)
+        return field
+
+    def has_table(self, name: str) -> bool:
+        return name in self._shelf.definition.tables
+
+    def table(self, name: str, built_in: Iterable[str] = ()) -> Table:
+        self._must_be_declared(name, built_in)
+        return self._shelf.table(name)
+
+    def streamed_table(self, name: str) -> tuple[Path, Callable[[], Rows]]:
+        self._must_be_declared(name, ())
+        self._compiler.files_only = ConfigError(
+            f"{self._kind} merges two sorted files, and a topic is not one; use hash_match on a worker",
+            self._compiler.document.path,
+            self._node.key_line,
+        )
+        return self._shelf.stream(name)
+
+    def column(self, table: Table | Rows, name: str) -> int:
+        try:
+            return find_column(table.columns, name)
+        except ValueError as error:
+            self.refuse(f"table '{table.name}': {error}" if isinstance(table, Table) else str(error), name)
+
+    def depends_on(self, file: Path) -> None:
+        self._shelf.other_files[file] = digest_of(file)
+
+    def is_quoted(self, key: str) -> bool:
+        return self._node.at(key).quoted
+
+    def doubt(self, find: Callable[[], Iterable[ConfigError]]) -> None:
+        self._compiler.doubts.append(find)
+
+    def add(self, run: Run, *, reads: Iterable[Field] = (), writes: Iterable[Field] = ()) -> None:
+        reads_verdict = any(expression.reads_verdict for expression in self._expressions)
+        self._stages.append(Work(self._actor(reads, writes), run, reads_verdict))
+
+    def add_remembering(
+        self,
+        turns: Turns,
+        spec: "WindowSpec",
+        keys: Sequence[Sequence[Field]],
+        *,
+        reads: Iterable[Field],
+        writes: Iterable[Field],
+    ) -> None:
+        if self.in_list:
+            self.refuse(f"{self._kind} compares whole records, so it cannot stand under for_each")
+        self._compiler.window_specs.append(spec)
+        self._stages.append(Remembering(self._actor(reads, writes), turns, keys))
+
+    def add_group(self, for_each: Field | None) -> None:
+        stages = self._compiler.steps(self._node.get("steps"), self._severity, self.in_list or for_each is not None)
+        self._members = frozenset(stage.actor.name for stage in walk(stages))
+        self._stages += [self._block(stages, (for_each,), for_each=for_each)] if for_each else stages
+
+    def _actor(self, reads: Iterable[Field], writes: Iterable[Field]) -> Actor:
+        in_expressions = [field for expression in self._expressions for field in expression.reads]
+        return Actor(self.name, self._severity, (*reads, *in_expressions), tuple(writes))
+
+    def _block(
+        self, stages: list[Stage], reads: Iterable[Field], when: Expression | None = None, for_each: Field | None = None
+    ) -> Block:
+        writes = tuple(field for stage in stages for field in stage.actor.writes)
+        return Block(Actor(self.name, self._severity, tuple(reads), writes), stages, when, for_each)
+
+    def _must_be_declared(self, name: str, built_in: Iterable[str]) -> None:
+        if not self.has_table(name):
+            self.refuse(unknown("table", name, [*self._shelf.definition.tables, *built_in]), name)

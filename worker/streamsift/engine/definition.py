@@ -1,0 +1,162 @@
+"""The rule set as written: everything around the steps, checked but not yet compiled."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, PositiveInt, model_validator
+
+from streamsift.engine.document import Document
+from streamsift.steps.options import Condition, Name, Names, Options, shorthand
+
+
+def _topic(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", name) or name in (".", ".."):
+        raise ValueError(f"'{name}' cannot name a topic; Kafka allows letters, digits, '.', '_' and '-'")
+    return name
+
+
+Topic = Annotated[str, AfterValidator(_topic)]
+OrEmpty = BeforeValidator(lambda given: {} if given is None else given)
+
+
+class EventTime(Options):
+    """Where a record says when it happened."""
+
+    field: Name
+    """The field that holds the time."""
+    format: Name | None = None
+    """Its format, as in `parse`."""
+    zone: Name | None = None
+    """The zone of a time that has no offset. Default: UTC."""
+
+
+class Input(Options):
+    """Where records come from."""
+
+    topic: Topic | None = None
+    """The input topic. Default: `<name>.raw`."""
+    time: Annotated[EventTime, shorthand("field")] | None = None
+    """The event time for `duplicates`: a field, or `{field, format, zone}`. Default: the Kafka timestamp."""
+    start: Literal["earliest", "latest"] = "earliest"
+    """Where a new consumer group begins. It holds for the first start only."""
+    tombstones: Annotated[Names, AfterValidator(lambda names: list(map(_topic, names)))] | None = None
+    """The topics that get the input's tombstones. Default: `<name>.valid` if it is a route, else `<name>.unrouted`."""
+
+
+class TableSource(Options):
+    """A reference table. A lone value is its file."""
+
+    file: Name | None = None
+    """The table's file, relative to the rule set."""
+    topic: Topic | None = None
+    """A compacted topic instead: each value is one JSON row, and a tombstone removes it."""
+    encoding: Name | None = None
+    """The file's codec. Default: whichever of UTF-8, UTF-16 and Windows-1252 it is."""
+    widths: dict[Name, PositiveInt] | None = None
+    """For a fixed-width file with no header: each column's name and width."""
+    empty: Names = []  # noqa: RUF012
+    """More spellings of an empty cell, such as `NA`."""
+    min_rows: NonNegativeInt = 1
+    """With fewer rows than this the table counts as broken."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.file is None) == (self.topic is None):
+            raise ValueError("a table has either a file or a topic")
+        return self
+
+
+class RouteOptions(Options):
+    """Which records go to a topic, and in what shape. A lone value is its condition."""
+
+    when: Condition | None = None
+    """The records to send. Default: all."""
+    for_each: Name | None = None
+    """A list: send one message for each element, with the field holding that element alone. `when` is tested on each."""
+    key: Name | None = None
+    """The field to use as the Kafka key. Default: the input's key."""
+    fields: Names | None = None
+    """The only fields to send, in this order. `_errors` and `_original` go only if listed."""
+    original: bool = False
+    """Send the record exactly as it arrived."""
+
+    @model_validator(mode="after")
+    def _original_is_whole(self) -> Self:
+        if self.original and (self.fields is not None or self.for_each):
+            raise ValueError("'original' sends the record as it arrived, so it takes neither 'fields' nor 'for_each'")
+        return self
+
+
+class RuleSetOptions(Options):
+    """A rule set. Top-level keys that start with `x-` are passed over, to give anchors a home."""
+
+    name: Topic
+    """Names the consumer group, and begins the default topics."""
+    description: str | None = None
+    """What the rule set is for."""
+    input: Annotated[Input, shorthand("topic")] = Input.model_construct()
+    """Where records come from."""
+    tables: Annotated[dict[Name, Annotated[TableSource, shorthand("file")]], OrEmpty] = {}  # noqa: RUF012
+    """Reference tables, by name."""
+    steps: list[Any] | None = None
+    """What is done to each record, in order."""
+    routes: Annotated[dict[Topic, Annotated[RouteOptions, shorthand("when")]], OrEmpty] = {}  # noqa: RUF012
+    """For each output topic, the records that it gets. Default: `<name>.valid` and `<name>.invalid`."""
+    topics: Name | None = None
+    """A file that declares partitions, replication and settings for the topics."""
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """A checked rule set file, with its defaults filled in."""
+
+    document: Document
+    name: str
+    input: Input
+    input_topic: str
+    tables: dict[str, TableSource]
+    routes: dict[str, RouteOptions]
+    topics_file: Path | None
+
+    @property
+    def folder(self) -> Path:
+        return self.document.path.parent
+
+
+def read_definition(path: Path) -> Definition:
+    document = Document(path)
+    root = document.root
+    if not isinstance(root.value, dict):
+        document.refuse("a rule set is a YAML mapping, with a name and steps", root.line)
+    own = {key: node for key, node in root.value.items() if not key.startswith("x-")}
+    options = document.validate(RuleSetOptions, replace(root, value=own))
+    name, input_topic = options.name, options.input.topic or f"{options.name}.raw"
+
+    taken = {f"{name}.{suffix}": "streamsift's own" for suffix in ("dead", "shuffle", "window")}
+    if input_topic in (*taken, f"{name}.unrouted"):
+        document.refuse(f"'{input_topic}' is written by this rule set, and cannot be its input", root.at("input").line)
+    taken[input_topic] = "the input, so records would go round for ever"
+    for topic in options.input.tombstones or ():
+        if topic in taken:
+            document.refuse(f"tombstones cannot go to '{topic}': it is {taken[topic]}", root.at("input").line_of(topic))
+    taken[f"{name}.unrouted"] = "for the records that no route takes"
+    routes = options.routes or {
+        f"{name}.valid": RouteOptions(when="valid"),
+        f"{name}.invalid": RouteOptions(when="not valid"),
+    }
+    for topic in routes:
+        if topic in taken:
+            document.refuse(f"'{topic}' cannot be a route: it is {taken[topic]}", root.at("routes", topic).key_line)
+
+    topics_file = path.parent / options.topics if options.topics else None
+    return Definition(
+        document,
+        name,
+        options.input.model_copy(update={"topic": input_topic}),
+        input_topic,
+        options.tables,
+        routes,
+        topics_file,
+    )

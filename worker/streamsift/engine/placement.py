@@ -1,0 +1,88 @@
+"""Where a record must go so that it meets its duplicates, worked out with as few steps as that takes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from streamsift.batch import Batch
+from streamsift.engine.stages import Block, Remembering, Stage, Work, run_stages, walk
+from streamsift.fields import Field, is_blank
+from streamsift.formats.codec import key_text
+from streamsift.model import Micros, Value
+from streamsift.steps.clock import EventClock
+
+
+class Placement(NamedTuple):
+    """For each row, its shuffle key (None: it matches nothing, so any partition will do) and its event time, if any."""
+
+    keys: list[bytes | None]
+    times: list[Micros | None]
+
+
+class Placer:
+    def __init__(self, stages: Sequence[Stage], clock: EventClock) -> None:
+        self._clock = clock
+        self.fields = _shared_fields(stages)
+        """The fields that every key of every `duplicates` step has, in a fixed order."""
+        wanted = [*self.fields, *([clock.field] if clock.field else [])]
+        self._stages = _needed(_before_remembering(stages), wanted)
+
+    def place(self, batch: Batch) -> Placement:
+        run_stages(self._stages, batch)
+        keys = _keys([batch.column(field) for field in self.fields]) if self.fields else [None] * len(batch)
+        return Placement(list(keys), [time if type(time) is int else None for time in self._clock.times(batch)])
+
+
+def _keys(columns: list[list[Value]]) -> Sequence[bytes | None]:
+    """Stored windows are found by these bytes, so they must never change."""
+    try:
+        if all(all(map(str.strip, column)) for column in columns):
+            return list(map(str.encode, map("\x1f".join, zip(*columns, strict=True))))
+    except TypeError:
+        pass
+    rows = ([text for text in map(key_text, values) if not is_blank(text)] for values in zip(*columns, strict=True))
+    return ["\x1f".join(map(str, texts)).encode() if len(texts) == len(columns) else None for texts in rows]
+
+
+def _shared_fields(stages: Sequence[Stage]) -> list[Field]:
+    """A field that is rewritten between two `duplicates` steps is not the same field in both."""
+    order = [stage for stage in walk(stages) if not isinstance(stage, Block)]
+    positions = [position for position, stage in enumerate(order) if isinstance(stage, Remembering)]
+    if not positions:
+        return []
+    keys = [{field.name for field in key} for stage in order if isinstance(stage, Remembering) for key in stage.keys]
+    rewritten = [field for stage in order[positions[0] : positions[-1]] for field in stage.actor.writes]
+    shared = map(Field, sorted(set.intersection(*keys)))
+    return [field for field in shared if not any(map(field.overlaps, rewritten))]
+
+
+def _before_remembering(stages: Sequence[Stage]) -> list[Stage]:
+    before: list[Stage] = []
+    for stage in stages:
+        if isinstance(stage, Remembering):
+            break
+        if isinstance(stage, Block) and any(isinstance(inner, Remembering) for inner in walk(stage.stages)):
+            return [*before, replace(stage, stages=_before_remembering(stage.stages))]
+        before.append(stage)
+    return before
+
+
+def _needed(stages: Sequence[Stage], wanted: list[Field]) -> list[Stage]:
+    """The stages that can change the wanted fields.
+
+    A stage that can only fail them is left out: a failed key is never compared, so its place does not matter.
+    """
+    needed: list[Stage] = []
+    for position, stage in reversed(list(enumerate(stages))):
+        if any(field.overlaps(written) for field in wanted for written in stage.actor.writes):
+            needed.insert(0, stage)
+            if any(map(_reads_verdict, walk([stage]))):
+                return [*stages[:position], *needed]
+            wanted = wanted + [field for inner in walk([stage]) for field in inner.actor.reads]
+    return needed
+
+
+def _reads_verdict(stage: Stage) -> bool:
+    if isinstance(stage, Block):
+        return stage.when is not None and stage.when.reads_verdict
+    return isinstance(stage, Work) and stage.reads_verdict

@@ -1,0 +1,168 @@
+"""Keeps a rule set in step with its files."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+
+from streamsift.engine.definition import Definition, read_definition
+from streamsift.engine.load import load
+from streamsift.engine.ruleset import RuleSet
+from streamsift.engine.shelf import Shelf, digest_of
+from streamsift.model import ConfigError
+from streamsift.tables.table import Table
+
+STILL_SECONDS = 1.0
+Stamps = dict[Path, tuple[int, ...] | None]
+
+
+class NeedsRestart(ConfigError):
+    """The new rule set is sound, but a running worker cannot take it up."""
+
+
+@dataclass(frozen=True, slots=True)
+class Reloaded:
+    """News of a reload. With neither changes nor an error, a broken file has been put back as it was."""
+
+    rules: RuleSet
+    """The version that now serves."""
+    changed: list[str]
+    """The tables that are new in it, and `rules` if the rule set is."""
+    error: ConfigError | None
+    """Why some of what is on disk does not serve."""
+
+
+class Reloader:
+    """`poll` belongs to one thread, which builds each new version; any thread may read `current` or offer a table.
+
+    Content decides what is new. A file's status is only the cue to look: its inode and change time move on every
+    write, rename or symlink swap, even one that brings back an older modification time.
+    """
+
+    def __init__(
+        self, path: Path, tables: Mapping[str, Path] | None = None, topic_tables: Mapping[str, Table] | None = None
+    ) -> None:
+        self._path, self._stand_ins, self._topic_tables = path, tables or {}, dict(topic_tables or {})
+        self.current = load(path, tables, topic_tables)
+        self._offered: dict[str, Table] = {}
+        self._lock = Lock()
+        self._error: ConfigError | None = None
+        self._watched = {path, *_files(self.current.shelf)}
+        self._seen: Stamps = {}
+        self._still_since = 0.0
+        # A file may have changed while it was first read, so the first look goes by content alone.
+        self._tried: Stamps = {}
+
+    def offer_table(self, name: str, table: Table) -> None:
+        """Hands in a new version of a `topic:` table, for the next poll."""
+        with self._lock:
+            self._offered[name] = table
+
+    def poll(self, now: float) -> Reloaded | None:
+        """Looks for changes and loads them, which blocks. `now` is any steady clock, in seconds."""
+        with self._lock:
+            offered, self._offered = self._offered, {}
+        self._topic_tables |= offered
+        old, old_error = self.current, self._error
+        stamps = _stamps(self._watched)
+        if stamps != self._seen:
+            self._seen, self._still_since = stamps, now
+        settled = stamps != self._tried and now - self._still_since >= STILL_SECONDS
+        error = self._take_files(stamps) if settled else None
+        for name in offered:
+            error = self._take_table(name) or error
+        changed = _changes(old, self.current)
+        if not (changed or error or (old_error and not self._error)):
+            return None
+        return Reloaded(self.current, changed, error or self._error)
+
+    def _take_files(self, stamps: Stamps) -> ConfigError | None:
+        running, tried = self.current, self._tried
+        if not tried and _matches_disk(running):
+            self._tried = stamps
+            return None
+        try:
+            definition = read_definition(self._path)
+            _refuse_restart(running.definition, definition)
+            error, candidate = None, self._build(definition)
+        except ConfigError as refusal:
+            error, candidate = refusal, running
+        if _stamps(stamps) != stamps:  # Written to while it was read: neither the result nor the error counts.
+            return None
+        self.current, self._tried, self._error = candidate, stamps, error
+        if error is None:
+            self._watched = {self._path, *_files(candidate.shelf)}
+        elif stamps[self._path] == tried.get(self._path):
+            # One broken file must not leave every other table stale. Tables that came with new rules wait for them.
+            for name, path in running.shelf.table_files.items():
+                if stamps[path] != tried.get(path):
+                    self._take_table(name, stamps)
+        return error
+
+    def _take_table(self, name: str, stamps: Stamps | None = None) -> ConfigError | None:
+        """Takes one table's new version, and all else as it runs."""
+        try:
+            candidate = self._build(self.current.definition, held_back=self.current.shelf.loaded.keys() - {name})
+        except ConfigError as refusal:
+            return refusal
+        if stamps is None or _stamps(stamps) == stamps:
+            self.current = candidate
+        return None
+
+    def _build(self, definition: Definition, held_back: Collection[str] = ()) -> RuleSet:
+        running = self.current
+        shelf = Shelf(definition, self._stand_ins, self._topic_tables, running.shelf, held_back)
+        try:
+            rules = RuleSet(shelf)
+        finally:
+            self._watched.update(_files(shelf))
+        if rules.files_only:
+            raise rules.files_only
+        if (rules.window_specs, rules.shuffle_fields) != (running.window_specs, running.shuffle_fields):
+            raise _needs_restart("a duplicates step", self._path)
+        return rules if _changes(running, rules) else running
+
+
+def _refuse_restart(old: Definition, new: Definition) -> None:
+    def topic_tables(definition: Definition) -> object:
+        return {name: source for name, source in definition.tables.items() if source.topic}
+
+    if new.name != old.name:
+        raise _needs_restart("the name", new.document.path)
+    if new.input != old.input:
+        raise _needs_restart("the input", new.document.path)
+    if topic_tables(new) != topic_tables(old):
+        raise _needs_restart("a topic table's source", new.document.path)
+
+
+def _needs_restart(what: str, path: Path) -> NeedsRestart:
+    return NeedsRestart(f"a change to {what} needs a restart; until then the old rule set runs", path)
+
+
+def _changes(old: RuleSet, new: RuleSet) -> list[str]:
+    tables = [name for name, version in new.table_versions.items() if version != old.table_versions.get(name)]
+    return tables if new.version == old.version else ["rules", *tables]
+
+
+def _files(shelf: Shelf) -> list[Path]:
+    return [*shelf.table_files.values(), *shelf.other_files]
+
+
+def _matches_disk(rules: RuleSet) -> bool:
+    shelf, document = rules.shelf, rules.definition.document
+    digests = {document.path: document.digest, **shelf.other_files}
+    digests |= {
+        shelf.table_files[name]: table.version for name, table in shelf.loaded.items() if name in shelf.table_files
+    }
+    return all(str(digest_of(path)).startswith(str(digest)) for path, digest in digests.items())
+
+
+def _stamps(paths: Collection[Path]) -> Stamps:
+    def stamp(path: Path) -> tuple[int, ...] | None:
+        try:
+            status = path.stat()
+        except OSError:
+            return None
+        return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    return {path: stamp(path) for path in paths}

@@ -1,0 +1,123 @@
+"""Which topics each judged record goes to, and as what bytes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from streamsift.batch import Actor, Batch
+from streamsift.conditions import Expression
+from streamsift.engine.compiler import Site
+from streamsift.engine.definition import RouteOptions
+from streamsift.fields import VERDICT_KEYS, Field
+from streamsift.formats.codec import encode, encode_all, key_text
+from streamsift.model import Dead, Record, Value
+
+MAX_FAN_OUT_BYTES = 256 * 1024 * 1024
+"""`for_each` repeats the rest of a record for each element, so a small record could otherwise fill any memory."""
+_TOO_MANY = Dead("too_large", f"its for_each route would send more than {MAX_FAN_OUT_BYTES >> 20} MiB")
+
+_Paths: TypeAlias = dict[str, "_Paths"]
+
+
+class Output(NamedTuple):
+    """One topic's messages, in input order. A row comes more than once under `for_each`."""
+
+    rows: list[int]
+    values: list[bytes]
+    keys: list[bytes | None] | None
+    """None where each message keeps the input's key."""
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    topic: str
+    when: Expression | None = None
+    for_each: Field | None = None
+    key: Field | None = None
+    fields: Sequence[Field] | None = None
+    original: bool = False
+
+    @classmethod
+    def compile(cls, topic: str, options: RouteOptions, site: Site) -> "Route":
+        fields = None if options.fields is None else [site.field(name) for name in options.fields]
+        for field in fields or ():
+            if field.in_message:
+                site.refuse(f"'{field.name}' is not part of the record; copy it to a field with 'set'", field.name)
+        return cls(
+            topic,
+            when=site.expression(options.when) if options.when else None,
+            for_each=site.field(options.for_each) if options.for_each else None,
+            key=site.field(options.key) if options.key else None,
+            fields=fields,
+            original=options.original,
+        )
+
+    def choose(self, batch: Batch, dead: dict[int, Dead]) -> Batch:
+        """The records that the route takes. One whose condition cannot be worked out is not taken, and is warned."""
+        batch = batch.acted_on_by(Actor(f"route:{self.topic}", "warning"))
+        if self.for_each:
+            batch = _fan_out(self.for_each, batch, dead)
+        if self.when is None or not batch.records:
+            return batch
+        tested, outcomes = batch.accept(self.when.test(batch), None)
+        return tested.only(outcomes)
+
+    @property
+    def sends_whole_record(self) -> bool:
+        return not (self.original or self.for_each or self.fields is not None)
+
+    def shaped(self, batch: Batch) -> list[bytes]:
+        """The values of a route with `fields` or `for_each`."""
+        if self.fields is None:
+            return encode_all(batch.records)
+        return encode_all([_project(record, self.fields) for record in batch.records])
+
+    def keys(self, batch: Batch) -> list[bytes | None] | None:
+        return list(map(_key_bytes, batch.column(self.key))) if self.key else None
+
+
+def _fan_out(field: Field, batch: Batch, dead: dict[int, Dead]) -> Batch:
+    records: list[Record] = []
+    rows: list[int] = []
+    for record, row, elements in zip(batch.records, batch.rows, batch.column(field), strict=True):
+        if type(elements) is not list or not elements:
+            continue
+        if len(elements) > 16 and len(elements) * len(encode(field.replaced(record, None))) > MAX_FAN_OUT_BYTES:
+            dead[row] = _TOO_MANY
+            continue
+        records += [field.replaced(record, element) for element in elements]
+        rows += [row] * len(elements)
+    return Batch(batch.ledger, records, rows, batch.end, batch.actor)
+
+
+def _key_bytes(value: Value) -> bytes | None:
+    if value is None:
+        return None
+    text = key_text(value)
+    return encode(value) if text is None else text.encode()
+
+
+def _project(record: Record, fields: Sequence[Field]) -> Record:
+    """Just those fields, in the shape that they have in the record. An absent one is null, but an empty verdict is left out."""
+    paths: _Paths = {}
+    for field in fields:
+        if field.parts[0] in VERDICT_KEYS and field.parts[0] not in record:
+            continue
+        branch = paths
+        for part in (field.name,) if field.name in record else field.parts:
+            branch = branch.setdefault(part, {})
+        branch[""] = {}
+    projected: Record = _pruned(record, paths)
+    return projected
+
+
+def _pruned(value: Value, paths: _Paths) -> Value:
+    if "" in paths:
+        return value
+    if type(value) is dict:
+        return {key: _pruned(value.get(key), below) for key, below in paths.items()}
+    if type(value) is not list:
+        return None
+    of_each = {key: below for key, below in paths.items() if not key.isdecimal()}
+    wanted = ((element, paths.get(str(index), {}) | of_each) for index, element in enumerate(value))
+    return [_pruned(element, below) for element, below in wanted if below]

@@ -1,0 +1,115 @@
+"""The tables and other files that one version of a rule set is made from."""
+
+import hashlib
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from streamsift.engine.definition import Definition, TableSource
+from streamsift.formats.tables import Rows, read_table
+from streamsift.model import ConfigError, unknown
+from streamsift.tables.table import Table
+
+VERSION_LENGTH = 12
+
+
+def digest_of(path: Path) -> str | None:
+    """A hash of a file's content, or of the names in a folder. None if it cannot be read."""
+    try:
+        if path.is_dir():
+            return hashlib.sha256(repr(sorted(entry.name for entry in path.iterdir())).encode()).hexdigest()
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
+@dataclass
+class Shelf:
+    """Loads each declared table when a step first asks for it, and notes every file that was read."""
+
+    definition: Definition
+    stand_ins: Mapping[str, Path]
+    topic_tables: Mapping[str, Table]
+    previous: "Shelf | None" = None
+    """The running version's shelf. Its unchanged tables are taken over, indexes and all."""
+    held_back: Collection[str] = ()
+    """Tables to take over from `previous` whatever their files now hold."""
+
+    topics_unread: bool = False
+    """Takes a `topic:` table that was not handed in as empty, with whatever columns the steps ask for."""
+
+    loaded: dict[str, Table] = field(default_factory=dict)
+    streamed: set[str] = field(default_factory=set)
+    table_files: dict[str, Path] = field(default_factory=dict)
+    other_files: dict[Path, str | None] = field(default_factory=dict)
+    """Schemas and modules, with their digests."""
+
+    def __post_init__(self) -> None:
+        for name in self.stand_ins.keys() - self.definition.tables.keys():
+            raise ConfigError(f"--table: {unknown('table', name, self.definition.tables)}")
+        for name, source in self.definition.tables.items():
+            if name in self.stand_ins:
+                self.table_files[name] = self.stand_ins[name]
+            elif source.file:
+                self.table_files[name] = self.definition.folder / source.file
+
+    def table(self, name: str) -> Table:
+        if self.topics_unread and name not in (*self.loaded, *self.table_files, *self.topic_tables):
+            columns = dict.fromkeys(["value", "standard", "class", *self.definition.document.root.texts()])
+            self.loaded[name] = Table.of(name, str(self.definition.tables[name].topic), "unread", list(columns), ())
+        if name not in self.loaded:
+            table, least = self._load(name), self.definition.tables[name].min_rows
+            if len(table.rows) < least:
+                raise ConfigError(
+                    f"table '{name}' has {len(table.rows):,} rows and needs at least {least:,} (min_rows), "
+                    f"so it looks broken",
+                    table.source,
+                )
+            self.loaded[name] = table
+        return self.loaded[name]
+
+    def stream(self, name: str) -> tuple[Path, Callable[[], Rows]]:
+        self.streamed.add(name)
+        return self._file(name), self._reader(name)
+
+    def close(self) -> None:
+        """Loads the tables that no step asked for, as a broken one is still a mistake, and lets the old version go."""
+        for name in self.definition.tables:
+            if name not in self.streamed:
+                self.table(name)
+        self.previous = None
+
+    def _load(self, name: str) -> Table:
+        if name in self.held_back and self.previous:
+            return self.previous.loaded[name]
+        if name in self.topic_tables and name not in self.table_files:
+            return self.topic_tables[name]
+        path = self._file(name)
+        if (digest := digest_of(path)) is None:
+            self._refuse(name, f"{path} cannot be read")
+        version = str(digest)[:VERSION_LENGTH]
+        if (old := self._previous(name, self.definition.tables[name])) and old.version == version:
+            return old
+        rows = self._reader(name)()
+        return Table.of(name, str(path), version, rows.columns, rows)
+
+    def _previous(self, name: str, source: TableSource) -> Table | None:
+        same = self.previous and self.previous.definition.tables.get(name) == source
+        return self.previous.loaded.get(name) if self.previous and same else None
+
+    def _reader(self, name: str) -> Callable[[], Rows]:
+        source = self.definition.tables[name]
+        return partial(read_table, self._file(name), encoding=source.encoding, widths=source.widths, empty=source.empty)
+
+    def _file(self, name: str) -> Path:
+        if name not in self.table_files:
+            self._refuse(name, f"it is a topic, which only a worker reads; give a file with --table {name}=FILE")
+        if not self.table_files[name].is_file():
+            self._refuse(name, f"there is no file {self.table_files[name]}")
+        return self.table_files[name]
+
+    def _refuse(self, name: str, problem: str) -> None:
+        document = self.definition.document
+        document.refuse(f"table '{name}': {problem}", document.root.at("tables", name).key_line)

@@ -1,0 +1,131 @@
+"""Compiled steps, and how a batch goes through them: skipping, `when`, groups, lists and turns."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from streamsift.batch import Actor, Batch
+from streamsift.conditions import Expression
+from streamsift.fields import Field
+from streamsift.steps.base import Run, Turns
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """A step, or one field's part of it."""
+
+    actor: Actor
+    run: Run
+    reads_verdict: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Remembering:
+    """A step that compares each record with earlier ones."""
+
+    actor: Actor
+    turns: Turns
+    keys: Sequence[Sequence[Field]]
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Stages under one condition, or for each element of a list. Its actor writes all that they write."""
+
+    actor: Actor
+    stages: Sequence["Stage"]
+    when: Expression | None = None
+    for_each: Field | None = None
+
+
+Stage = Work | Remembering | Block
+
+
+def walk(stages: Sequence[Stage]) -> Iterator[Stage]:
+    for stage in stages:
+        yield stage
+        if isinstance(stage, Block):
+            yield from walk(stage.stages)
+
+
+def run_stages(stages: Sequence[Stage], batch: Batch) -> None:
+    for _ in _take_turns(stages, batch):
+        pass
+
+
+def _take_turns(stages: Sequence[Stage], batch: Batch) -> Iterator[int]:
+    """Runs the stages, yielding a row number each time that all records before it have been through them.
+
+    Usually that is once, at the end. A remembering step stops early when a record's partner is still under way, since
+    a later step may yet reject the partner. The stretch so far is then finished, here and by the caller, first.
+    """
+    observer = batch.ledger.context.observer
+    for position, stage in enumerate(stages):
+        chosen = _choose(stage, batch)
+        if not chosen.records:
+            continue
+        if isinstance(stage, Work):
+            if observer:
+                observer.starting(chosen)
+            stage.run(chosen)
+            if observer:
+                observer.finished(chosen)
+        elif isinstance(stage, Block) and stage.for_each:
+            _for_each(stage.for_each, stage.stages, chosen)
+        else:
+            start, rest = 0, stages[position + 1 :]
+            for end in _take_turns(stage.stages, chosen) if isinstance(stage, Block) else _turns(stage, chosen):
+                if rest:
+                    yield from _take_turns(rest, batch.between(start, end))
+                else:
+                    yield end
+                start = end
+            return
+    yield batch.end
+
+
+def _turns(stage: Remembering, batch: Batch) -> Iterator[int]:
+    observer = batch.ledger.context.observer
+    if observer:
+        observer.starting(batch)
+    for end in stage.turns(batch):
+        if observer and end == batch.end:
+            observer.finished(batch)
+        yield end
+
+
+def _choose(stage: Stage, batch: Batch) -> Batch:
+    """The records on which the stage runs."""
+    batch = batch.acted_on_by(stage.actor)
+    observer = batch.ledger.context.observer
+    if batch.ledger.blocked and (blocked := batch.blocked_rows(stage.actor.reads)):
+        skipped = set().union(*(rows.intersection(batch.rows) for rows in blocked))
+        batch.block(list(skipped), stage.actor.writes)
+        if observer and skipped:
+            observer.skipped(batch.only([row in skipped for row in batch.rows]), "a field that it reads has failed")
+        batch = batch.only([row not in skipped for row in batch.rows])
+    if isinstance(stage, Block) and stage.when and batch.records:
+        batch, outcomes = batch.accept(stage.when.test(batch), None)
+        if observer and not all(outcomes):
+            observer.skipped(batch.only([not holds for holds in outcomes]), "its condition is false")
+        batch = batch.only(outcomes)
+    return batch
+
+
+def _for_each(field: Field, stages: Sequence[Stage], batch: Batch) -> None:
+    """Runs the stages on all first elements, then on all second ones, with each list's field holding just that one."""
+    lists = batch.column(field)
+    for index, elements in enumerate(lists):
+        if elements is not None and (type(elements) is not list or not field.put(batch.records[index], elements)):
+            batch.fail(index, "unparsable", field, "is not a list")
+            lists[index] = None
+    indexes, position = [index for index, elements in enumerate(lists) if elements], 0
+    while indexes:
+        turn = batch.at(indexes)
+        turn.elements = (*batch.elements, (field.name, position))
+        turn.write(field, [lists[index][position] for index in indexes])
+        run_stages(stages, turn)
+        for index, element in zip(indexes, turn.column(field), strict=True):
+            lists[index][position] = element
+        turn.write(field, [lists[index] for index in indexes])
+        position += 1
+        indexes = [index for index in indexes if len(lists[index]) > position]

@@ -1,0 +1,144 @@
+"""Judges files, and writes a file for each route."""
+
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from streamsift.batch import Context
+from streamsift.engine.ruleset import Judged, RuleSet
+from streamsift.formats.inputs import FileBatch, read_input
+from streamsift.formats.outputs import Writer, dead_line, open_writer
+from streamsift.model import ConfigError, RunError, Severity
+
+Format = Literal["jsonl", "csv"]
+STANDARD_INPUT = "-"
+
+
+class Cause(NamedTuple):
+    severity: Severity
+    step: str
+    code: str
+
+
+@dataclass(slots=True)
+class Summary:
+    """The counts of a run. Every record is valid, invalid or dead."""
+
+    records: int = 0
+    invalid: int = 0
+    dead: int = 0
+    routes: Counter[str] = field(default_factory=Counter)
+    """Messages, by topic."""
+    failures: Counter[Cause] = field(default_factory=Counter)
+    examples: dict[Cause, str] = field(default_factory=dict)
+    """For each cause, where it first came up and what it said."""
+    files: dict[str, Path] = field(default_factory=dict)
+    seconds: float = 0.0
+
+    @property
+    def valid(self) -> int:
+        return self.records - self.invalid - self.dead
+
+    def count(self, batch: FileBatch, judged: Judged) -> None:
+        self.records += len(batch.values)
+        self.invalid += len(judged.errors.keys() - judged.dead.keys())
+        self.dead += len(judged.dead)
+        for row, dead in sorted(judged.dead.items()):
+            self._failed(Cause("error", "(dead letter)", dead.code), batch, row, None, dead.message)
+        for severity, verdicts in (("error", judged.errors), ("warning", judged.warnings)):
+            for row, failures in verdicts.items():
+                for failure in failures:
+                    cause = Cause(severity, failure["step"], failure["code"])  # type: ignore[arg-type]
+                    self._failed(cause, batch, row, failure["field"], failure["message"])
+
+    def _failed(self, cause: Cause, batch: FileBatch, row: int, field: str | None, message: str) -> None:
+        self.failures[cause] += 1
+        if cause not in self.examples:
+            origin = batch.origin(row)
+            self.examples[cause] = f"{origin.source}:{origin.position}: " + (
+                f"{field}: {message}" if field else message
+            )
+
+
+def run_files(
+    rules: RuleSet,
+    inputs: list[str],
+    context: Context,
+    out: Path,
+    format: Format = "jsonl",
+    on_batch: Callable[[FileBatch, Summary], None] = lambda batch, summary: None,
+) -> Summary:
+    """Runs the inputs as one stream. What an earlier run wrote stays until this one has finished."""
+    for name in inputs:
+        if name != STANDARD_INPUT and not Path(name).exists():
+            raise ConfigError("there is no such file", name)
+    started = time.perf_counter()
+    context.started = context.now
+    summary = Summary(routes=Counter(dict.fromkeys(rules.routes, 0)))
+    try:
+        with _Results(rules, out, format) as results:
+            for batch in _batches(inputs, rules.field_names):
+                context.now = time.time_ns() // 1000
+                judged = rules.judge_batch(batch, context)
+                summary.count(batch, judged)
+                values = {topic: output.values for topic, output in judged.outputs.items()}
+                if judged.dead:
+                    values[rules.dead] = [dead_line(batch, row, dead) for row, dead in sorted(judged.dead.items())]
+                for topic, lines in values.items():
+                    results.write(topic, lines)
+                    summary.routes[topic] += len(lines)
+                on_batch(batch, summary)
+            summary.files = results.publish()
+    except OSError as error:
+        raise RunError(f"{error.filename or out}: {error.strerror or error}") from error
+    summary.seconds = time.perf_counter() - started
+    return summary
+
+
+def _batches(inputs: Iterable[str], names: list[str]) -> Iterator[FileBatch]:
+    for name in inputs:
+        # A pipe may never end, so Ctrl-C while waiting on it ends that input and keeps the results.
+        with suppress(*([KeyboardInterrupt] if name == STANDARD_INPUT else [])):
+            yield from read_input(name, names)
+
+
+class _Results(ExitStack):
+    """A run's files. Each grows under a `.partial` name, where it can be followed, and is renamed at the end."""
+
+    def __init__(self, rules: RuleSet, out: Path, format: Format) -> None:
+        super().__init__()
+        out.mkdir(parents=True, exist_ok=True)
+        # A dead letter must keep its bytes, which a spreadsheet cell would not.
+        self._formats = dict.fromkeys([*rules.routes, rules.unrouted], format) | {rules.dead: "jsonl"}
+        self._paths = {topic: out / f"{topic}.{format}" for topic, format in self._formats.items()}
+        self._routes = rules.routes
+        self._writers: dict[str, Writer] = {}
+
+    def write(self, topic: str, values: list[bytes]) -> None:
+        if topic not in self._writers:
+            self.callback(self._partial(topic).unlink, missing_ok=True)
+            self._writers[topic] = open_writer(self._partial(topic), self._formats[topic])
+        self._writers[topic].write(values)
+        self._writers[topic].flush()
+
+    def publish(self) -> dict[str, Path]:
+        """Every route gets a file, even an empty one. Unrouted records and dead letters get one only if there are any."""
+        for topic in self._routes:
+            self.write(topic, [])
+        for writer in self._writers.values():
+            writer.close()
+        for topic, path in self._paths.items():
+            if topic in self._writers:
+                self._partial(topic).replace(path)
+            else:
+                path.unlink(missing_ok=True)
+        return {topic: path for topic, path in self._paths.items() if topic in self._writers}
+
+    def _partial(self, topic: str) -> Path:
+        path = self._paths[topic]
+        return path.with_name(f"{path.name}.{os.getpid()}.partial")
