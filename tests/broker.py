@@ -11,7 +11,7 @@ import time
 import urllib.error
 import urllib.request
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import confluent_kafka as ck
 import pytest
@@ -121,25 +121,15 @@ class Broker:
         As for any `read_committed` reader, a partition ends at its first open transaction.
         """
         known = self.topics()
-        unread = {(topic, number) for topic in topics if topic in known for number in known[topic].partitions}
-        messages = []
-        properties = {"enable.partition.eof": True, "isolation.level": isolation, "auto.offset.reset": "earliest"}
-        with self.consumer(properties) as consumer:
-            consumer.assign([ck.TopicPartition(*place, ck.OFFSET_BEGINNING) for place in unread])
+        starts = [(topic, number, 0) for topic in topics if topic in known for number in known[topic].partitions]
+        return list(self._messages(starts, isolation))
 
-            def reached_the_end():
-                while batch := consumer.consume(10_000, 0.02):
-                    for message in batch:
-                        if not message.error():
-                            messages.append(message)
-                        elif message.error().code() == ck.KafkaError._PARTITION_EOF:
-                            unread.discard((message.topic(), message.partition()))
-                    if not unread:
-                        break
-                return not unread
-
-            wait_for(reached_the_end, f"the end of {topics}", every=0)
-        return messages
+    def holds_more(self, topic, starts):
+        """Whether a committed message lies at or after the offset given for any of those partitions."""
+        ends = self.end_offsets(topic)
+        behind = [(topic, number, offset) for number, offset in starts.items() if offset < ends[number]]
+        with closing(self._messages(behind, "read_committed")) as messages:
+            return next(messages, None) is not None
 
     def wait_for_messages(self, count, *topics):
         """Reads the topics until they hold at least `count` committed messages, and returns them."""
@@ -155,6 +145,15 @@ class Broker:
 
     def start_offsets(self, topic):
         return self._offsets(topic, admin.OffsetSpec.earliest())
+
+    def stable_offsets(self, topic):
+        """Where each partition ends for a `read_committed` reader."""
+        return self._offsets(topic, admin.OffsetSpec.latest(), ck.IsolationLevel.READ_COMMITTED)
+
+    def wait_until_stable(self, topic):
+        """Until the transactions that are open on the topic now have ended."""
+        ends = self.end_offsets(topic)
+        wait_for(lambda: all(at >= ends[p] for p, at in self.stable_offsets(topic).items()), f"{topic} to be stable")
 
     def committed(self, group, topic):
         """The group's offset for each partition that has one."""
@@ -173,9 +172,23 @@ class Broker:
             m.member_id: {(p.topic, p.partition) for p in m.assignment.topic_partitions} for m in description.members
         }
 
-    def _offsets(self, topic, spec):
+    def _messages(self, starts, isolation):
+        if not starts:
+            return
+        unread = {(topic, number) for topic, number, _ in starts}
+        properties = {"enable.partition.eof": True, "isolation.level": isolation, "auto.offset.reset": "earliest"}
+        with self.consumer(properties) as consumer:
+            consumer.assign([ck.TopicPartition(*start) for start in starts])
+            while unread:
+                for message in wait_for(lambda: consumer.consume(10_000, 0.02), f"the end of {unread}", every=0):
+                    if not message.error():
+                        yield message
+                    elif message.error().code() == ck.KafkaError._PARTITION_EOF:
+                        unread.discard((message.topic(), message.partition()))
+
+    def _offsets(self, topic, spec, isolation=ck.IsolationLevel.READ_UNCOMMITTED):
         wanted = {ck.TopicPartition(topic, number): spec for number in self.partitions(topic)}
-        futures = self.admin.list_offsets(wanted, isolation_level=ck.IsolationLevel.READ_UNCOMMITTED)
+        futures = self.admin.list_offsets(wanted, isolation_level=isolation)
         return {place.partition: future.result().offset for place, future in futures.items()}
 
     def _wait_for_leaders(self, topic, partitions):

@@ -30,6 +30,7 @@ def broker_settings(nodes: int) -> dict[str, object]:
         "transaction.state.log.replication.factor": replicas,
         "transaction.state.log.min.isr": in_sync,
         "group.initial.rebalance.delay.ms": 0,
+        "group.min.session.timeout.ms": 1000,
         "log.initial.task.delay.ms": 1000,
         "log.retention.check.interval.ms": 2000,
         "log.cleaner.backoff.ms": 1000,
