@@ -1,0 +1,47 @@
+"""Reading one partition, as `read_committed`."""
+
+from collections.abc import AsyncIterator
+
+from aiokafka import TopicPartition
+
+from streamsift.kafka.cluster import Cluster
+from streamsift.kafka.errors import check
+from streamsift.kafka.messages import Messages, Source
+from streamsift.kafka.protocol import FetchRequest
+from streamsift.kafka.records import Fetched
+
+MOST_BYTES = 4 * 1024 * 1024
+_WAIT_MS = 500
+_READ_COMMITTED = 1
+_SLICE = 2000
+
+
+async def fetch(cluster: Cluster, place: TopicPartition, offset: int, max_bytes: int = MOST_BYTES) -> Fetched:
+    """Waits half a second at most for something to read. A first batch larger than `max_bytes` comes whole.
+
+    An offset that is out of range is a PassingError: the caller must find out why, and never skips ahead.
+    """
+    wanted = [(place.topic, [(place.partition, offset, max_bytes)])]
+    request = FetchRequest(_WAIT_MS, 1, max_bytes, _READ_COMMITTED, wanted)
+    source = Source(place.topic, place.partition)
+
+    async def attempt() -> Fetched:
+        response = await cluster.ask(await cluster.leader(place), request)
+        for _, partitions in response.topics:
+            for _, code, _, stable, _, aborted, *_, data in partitions:
+                check(code, "Read", f"topic '{place.topic}'")
+                return Fetched(source, offset, data or b"", aborted or (), stable)
+        return Fetched(source, offset, b"", (), offset)  # A broker that is throttling us names no partition.
+
+    return await cluster.insist(attempt)
+
+
+async def read(cluster: Cluster, place: TopicPartition, start: int, end: int) -> AsyncIterator[Messages]:
+    """The committed messages from `start` up to `end`. It waits for any open transaction among them."""
+    while start < end:
+        fetched = await fetch(cluster, place, start)
+        while not fetched.exhausted and fetched.position < end:
+            messages = fetched.take(_SLICE)
+            if messages := messages.take([row for row, offset in enumerate(messages.offsets) if offset < end]):
+                yield messages
+        start = fetched.position

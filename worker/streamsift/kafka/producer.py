@@ -1,0 +1,161 @@
+"""A transactional producer. `commit` holds the order of a transaction."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from aiokafka import TopicPartition
+
+from streamsift.kafka.cluster import Cluster, Role, by_topic, permission, together
+from streamsift.kafka.errors import PassingError, check
+from streamsift.kafka.protocol import (
+    AddOffsetsToTxnRequest,
+    AddPartitionsToTxnRequest,
+    EndTxnRequest,
+    InitProducerIdRequest,
+    ProduceRequest,
+    TxnOffsetCommitRequest,
+)
+from streamsift.kafka.records import encode_batch, split_batches
+from streamsift.kafka.settings import REQUEST_TIMEOUT_MS, Address
+from streamsift.model import RunError
+
+TRANSACTION_TIMEOUT_MS = 30_000
+"""How long a dead worker's transaction holds readers back if no other worker takes over."""
+_ALL_REPLICAS = -1
+_TOPIC_DENIED, _NOT_ATTEMPTED = 29, 55
+
+
+class Offset(NamedTuple):
+    offset: int
+    metadata: str = ""
+
+
+class Producer:
+    """One epoch of a transactional id, for one transaction at a time. After any error it is spent: start another.
+
+    A request is repeated only if a broker has answered it. One that timed out could still arrive, and then it might
+    end the next transaction; only a new epoch rules that out.
+    """
+
+    def __init__(self, cluster: Cluster, transactional_id: str, group: str) -> None:
+        self.transactional_id = transactional_id
+        self._cluster, self._group = cluster, group
+        self._id = self._epoch = -1
+        self._sequences: dict[TopicPartition, int] = {}
+
+    async def start(self) -> None:
+        """Fences every earlier producer with this id, and returns once their last transaction has wholly ended."""
+        response = await self._tell(InitProducerIdRequest(self.transactional_id, TRANSACTION_TIMEOUT_MS))
+        self._id, self._epoch = response.producer_id, response.producer_epoch
+
+    async def commit(
+        self,
+        bodies: Mapping[TopicPartition, list[bytes]],
+        max_bytes: Mapping[str, int],
+        offsets: Mapping[TopicPartition, Offset],
+    ) -> dict[TopicPartition, int]:
+        """Writes the bodies and the group's offsets, all or nothing. Returns the offset after each last body."""
+        try:
+            await self.begin(bodies)
+            ends = await self.send(bodies, max_bytes)
+            await self.send_offsets(offsets)
+        except RunError:
+            await self._abort()
+            raise
+        await self.end()
+        return ends
+
+    async def begin(self, places: Iterable[TopicPartition]) -> None:
+        def verify(response: Any) -> None:
+            for topic, partitions in response.errors:
+                for _, code in partitions:
+                    if code == _TOPIC_DENIED:
+                        check(code, "Write", f"topic '{topic}'")
+                    elif code != _NOT_ATTEMPTED:
+                        check(code, *permission(Role.TRANSACTION, self.transactional_id))
+
+        if topics := by_topic(places):
+            await self._tell(AddPartitionsToTxnRequest(self.transactional_id, self._id, self._epoch, topics), verify)
+
+    async def send(
+        self, bodies: Mapping[TopicPartition, list[bytes]], max_bytes: Mapping[str, int]
+    ) -> dict[TopicPartition, int]:
+        """Returns once every delivery is acknowledged. A partition has one batch in flight, so order is kept."""
+        waiting = {place: split_batches(each, max_bytes[place.topic])[::-1] for place, each in bodies.items()}
+        ends = {}
+        while heads := {place: batches.pop() for place, batches in waiting.items() if batches}:
+            starts = await self._deliver({place: self._sequenced(place, batch) for place, batch in heads.items()})
+            ends.update({place: starts[place] + len(batch) for place, batch in heads.items()})
+        return ends
+
+    async def send_offsets(self, offsets: Mapping[TopicPartition, Offset]) -> None:
+        if not offsets:
+            return
+        await self._tell(AddOffsetsToTxnRequest(self.transactional_id, self._id, self._epoch, self._group))
+        topics = by_topic((place.topic, (place.partition, *offset)) for place, offset in offsets.items())
+        request = TxnOffsetCommitRequest(self.transactional_id, self._group, self._id, self._epoch, topics)
+
+        async def attempt() -> None:
+            response = await self._cluster.ask(await self._cluster.coordinator(Role.GROUP, self._group), request)
+            for topic, partitions in response.errors:
+                for _, code in partitions:
+                    check(code, "Read", f"topic '{topic}'" if code == _TOPIC_DENIED else f"group '{self._group}'")
+
+        await self._cluster.insist(attempt)
+
+    async def end(self, *, commit: bool = True) -> None:
+        await self._tell(EndTxnRequest(self.transactional_id, self._id, self._epoch, commit))
+
+    async def _abort(self) -> None:
+        """The worker is about to exit, and readers should not have to wait for the transaction to time out."""
+        with suppress(PassingError, RunError, TimeoutError):
+            async with asyncio.timeout(2):
+                await self.end(commit=False)
+
+    def _sequenced(self, place: TopicPartition, bodies: list[bytes]) -> bytes:
+        sequence = self._sequences.get(place, 0)
+        self._sequences[place] = (sequence + len(bodies)) % 2**31
+        return encode_batch(bodies, self._id, self._epoch, sequence)
+
+    async def _deliver(self, batches: dict[TopicPartition, bytes]) -> dict[TopicPartition, int]:
+        """Sends one batch to each partition, and returns the offsets that they were given."""
+        starts: dict[TopicPartition, int] = {}
+
+        async def to_leader(leader: Address, places: list[TopicPartition]) -> list[tuple[str, int]]:
+            topics = by_topic((place.topic, (place.partition, batches[place])) for place in places)
+            request = ProduceRequest(self.transactional_id, _ALL_REPLICAS, REQUEST_TIMEOUT_MS // 2, topics)
+            refusals = []
+            for topic, partitions in (await self._cluster.ask(leader, request)).topics:
+                for partition, code, start, *_ in partitions:
+                    if code:
+                        refusals.append((topic, code))
+                    else:
+                        starts[TopicPartition(topic, partition)] = start
+            return refusals
+
+        async def attempt() -> None:
+            shares: dict[Address, list[TopicPartition]] = {}
+            for place in batches.keys() - starts.keys():
+                shares.setdefault(await self._cluster.leader(place), []).append(place)
+            for refusals in await together(*(to_leader(leader, places) for leader, places in shares.items())):
+                for topic, code in refusals:
+                    check(code, "Write", f"topic '{topic}'")
+
+        await self._cluster.insist(attempt)
+        return starts
+
+    async def _tell(self, request: Any, verify: Callable[[Any], None] | None = None) -> Any:
+        """Sends a request to this id's transaction coordinator."""
+
+        async def attempt() -> Any:
+            coordinator = await self._cluster.coordinator(Role.TRANSACTION, self.transactional_id)
+            response = await self._cluster.ask(coordinator, request)
+            if verify:
+                verify(response)
+            else:
+                check(response.error_code, *permission(Role.TRANSACTION, self.transactional_id))
+            return response
+
+        return await self._cluster.insist(attempt)

@@ -1,0 +1,220 @@
+"""Kafka's record batches (format 2), to and from bytes.
+
+A *body* is a record's key, value and headers as they stand in a batch. Its size is known before anything is sent, so
+that a record can be refused whole, and it does not depend on the batch that it ends up in.
+"""
+
+import struct
+import time
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, islice
+from typing import Any, NamedTuple
+
+from murmurhash2 import murmurhash2
+
+from streamsift.kafka.errors import PassingError
+from streamsift.kafka.messages import Header, Messages, Source
+from streamsift.kafka.protocol import (
+    DefaultRecordBatch,
+    calc_crc32c,
+    decode_varint,
+    encode_varint,
+    uncompressed_records,
+)
+from streamsift.model import RunError
+
+USUAL_BATCH_BYTES = 1_000_000
+"""Only a lone record makes a larger batch. A batch must fit a segment, and none is smaller than this."""
+
+_PREFIX = struct.Struct(">qiibI")  # Base offset, length, leader epoch, format, checksum of all that follows.
+_HEADER = struct.Struct(">hiqqqhii")  # Attributes, last offset delta, two times, producer, epoch, sequence, count.
+_HEAD = struct.Struct(_PREFIX.format + _HEADER.format[1:])
+_LENGTH_END = 12
+_APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x08, 0x10, 0x20
+_RECORD_OVERHEAD = 10
+_BATCH_RECORDS = 4096
+_JAVA_SEED = 0x9747B28C
+
+
+class _Varints(dict[int, bytes]):
+    def __missing__(self, number: int) -> bytes:
+        encoded = bytearray()
+        encode_varint(number, encoded.append)
+        if number < 20_000:
+            self[number] = bytes(encoded)
+        return bytes(encoded)
+
+
+VARINT = _Varints()
+NO_HEADERS = VARINT[0]
+_NULL = VARINT[-1]
+_LEADS = [b"\0\0" + VARINT[delta] for delta in range(_BATCH_RECORDS)]  # Attributes, time delta and offset delta.
+
+
+# Writing
+
+
+def encode_headers(headers: Iterable[Header]) -> bytes:
+    """Without the count that goes before them."""
+    return b"".join([_sized(name) + _sized(value) for name, value in headers])
+
+
+def encode_bodies(
+    keys: Iterable[bytes | None], values: Iterable[bytes | None], headers: Iterable[bytes]
+) -> list[bytes]:
+    """Each of `headers` is a record's count of headers, then the encoded headers."""
+    join, varint = b"".join, VARINT
+    return [
+        join((varint[len(key)], key, varint[len(value)], value, tail))
+        if key is not None and value is not None
+        else join((_sized(key), _sized(value), tail))
+        for key, value, tail in zip(keys, values, headers, strict=False)
+    ]
+
+
+def body_room(max_message_bytes: int) -> int:
+    """The largest body that a topic takes. Its limit applies to the whole batch."""
+    return max_message_bytes - _HEAD.size - _RECORD_OVERHEAD
+
+
+def partitions_of(keys: Iterable[bytes | None], sources: Iterable[Source], count: int) -> list[int]:
+    """Keys go where Java's producer puts them. Keyless records of one source stay together, and so in order."""
+    return [
+        (source.partition if key is None else murmurhash2(key, _JAVA_SEED) & 0x7FFFFFFF) % count
+        for key, source in zip(keys, sources, strict=False)
+    ]
+
+
+def split_batches(bodies: list[bytes], max_message_bytes: int) -> list[list[bytes]]:
+    room = min(max_message_bytes, USUAL_BATCH_BYTES) - _HEAD.size
+    if len(bodies) <= _BATCH_RECORDS and sum(map(len, bodies)) + _RECORD_OVERHEAD * len(bodies) <= room:
+        return [bodies]
+    ends = list(accumulate([len(body) + _RECORD_OVERHEAD for body in bodies], initial=0))
+    batches, start = [], 0
+    while start < len(bodies):
+        fitting = bisect_right(ends, ends[start] + room) - 1
+        stop = min(max(fitting, start + 1), start + _BATCH_RECORDS)
+        batches.append(bodies[start:stop])
+        start = stop
+    return batches
+
+
+def encode_batch(bodies: list[bytes], producer_id: int, epoch: int, sequence: int) -> bytes:
+    """Stamps the records with the present: with their input's time, retention could delete them at once."""
+    count, now, varint = len(bodies), time.time_ns() // 1_000_000, VARINT
+    parts = [_HEADER.pack(_TRANSACTIONAL, count - 1, now, now, producer_id, epoch, sequence, count)] * (3 * count + 1)
+    parts[1::3] = [varint[len(lead) + len(body)] for lead, body in zip(_LEADS, bodies, strict=False)]
+    parts[2::3] = _LEADS[:count]
+    parts[3::3] = bodies
+    checked = b"".join(parts)
+    return _PREFIX.pack(0, _PREFIX.size - _LENGTH_END + len(checked), -1, 2, calc_crc32c(checked)) + checked
+
+
+def _sized(data: bytes | None) -> bytes:
+    return _NULL if data is None else VARINT[len(data)] + data
+
+
+# Reading
+
+
+class Fetched:
+    """What one fetch brought, decoded only as it is taken. Aborted records and markers are passed over.
+
+    `position` is the offset after all that has been taken or passed over. One thread at a time may use it.
+    """
+
+    def __init__(self, source: Source, offset: int, data: bytes, aborted: Iterable[tuple[int, int]], end: int) -> None:
+        """`aborted` holds each aborted transaction's producer and first offset. Readable records stop at `end`."""
+        self.position, self.end = offset, end
+        self.exhausted = not data
+        self._source = source
+        self._batches = self._committed(memoryview(data), sorted(aborted, key=lambda entry: -entry[1]))
+        self._records: Iterator[Any] = iter(())
+        self._passed = offset
+
+    def take(self, most: int) -> Messages:
+        records = list(islice(self._records, most))
+        while len(records) < most:
+            if (batch := next(self._batches, None)) is None:
+                self.exhausted = True
+                break
+            self._records = iter(batch)
+            records += islice(self._records, most - len(records))
+        self.position = self._passed if self.exhausted else records[-1].offset + 1
+        headers = [record.headers for record in records]
+        return Messages(
+            [self._source] * len(records),
+            [record.offset for record in records],
+            [record.timestamp for record in records],
+            [record.key for record in records],
+            [record.value for record in records],
+            [_named_in_bytes(each) for each in headers] if any(headers) else [()] * len(records),
+        )
+
+    def _committed(self, data: memoryview, aborted: list[tuple[int, int]]) -> Iterator[list[Any]]:
+        """The records of each whole batch. The last batch may be cut short, and the first may begin too early."""
+        aborting: set[int] = set()
+        start, wanted = 0, self.position
+        while start + _HEAD.size <= len(data):
+            base, length, _, magic, _, attributes, last, _, _, producer, _, _, count = _HEAD.unpack_from(data, start)
+            stop = start + _LENGTH_END + length
+            if magic < 2:
+                raise RunError(f"'{self._source.topic}' has messages in a format from before Kafka 0.11, at {base}")
+            if stop > len(data):
+                return
+            while aborted and aborted[-1][1] <= base + last:
+                aborting.add(aborted.pop()[0])
+            if attributes & _CONTROL:
+                # Any marker ends its producer's transaction. It is not opened: compaction may have emptied it.
+                aborting.discard(producer)
+            elif count and not (attributes & _TRANSACTIONAL and producer in aborting):
+                records = self._decode(data[start:stop])
+                yield records if base >= wanted else [record for record in records if record.offset >= wanted]
+            self._passed, start = max(self._passed, base + last + 1), stop
+
+    def _decode(self, data: memoryview) -> list[Any]:
+        batch = DefaultRecordBatch(data)
+        if not batch.validate_crc():
+            raise PassingError(f"a batch of '{self._source.topic}' at offset {batch.base_offset} arrived damaged")
+        try:
+            return list(batch)
+        except UnicodeDecodeError:
+            return list(_decode_slowly(data))
+
+
+class _Record(NamedTuple):
+    offset: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: list[tuple[str, bytes | None]]
+
+
+def _named_in_bytes(headers: list[tuple[str, bytes | None]]) -> list[Header]:
+    return [(name.encode("utf-8", "surrogateescape"), value) for name, value in headers]
+
+
+def _decode_slowly(batch: memoryview) -> Iterator[_Record]:
+    """For a batch that aiokafka's reader gives up on, because a header's name is not UTF-8."""
+    base, _, _, _, _, attributes, _, first_time, last_time, _, _, _, count = _HEAD.unpack_from(batch)
+    data, at = uncompressed_records(batch), 0
+
+    def number() -> int:
+        nonlocal at
+        value, at = decode_varint(data, at)
+        return int(value)
+
+    def sized() -> bytes | None:
+        nonlocal at
+        if (size := number()) < 0:
+            return None
+        at += size
+        return bytes(data[at - size : at])
+
+    for _ in range(count):
+        _length, _attributes, time_delta, offset_delta = number(), number(), number(), number()
+        key, value = sized(), sized()
+        headers = [((sized() or b"").decode("utf-8", "surrogateescape"), sized()) for _ in range(number())]
+        timestamp = last_time if attributes & _APPEND_TIME else first_time + time_delta
+        yield _Record(base + offset_delta, timestamp, key, value, headers)
