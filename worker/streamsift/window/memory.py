@@ -1,0 +1,51 @@
+"""The budget that a process's windows share, and the way out of it."""
+
+import tempfile
+from pathlib import Path
+from typing import Protocol
+
+from streamsift.window.store import Area, Store, remove_abandoned
+
+DEFAULT_LIMIT = 2**30
+_LARGEST_STEP = 8 * 2**20
+"""How far under the budget one spill goes: enough to write efficiently, too little to hold up the stream."""
+
+
+class Holder(Protocol):
+    """Keeps `Memory.used` up to date with what it holds."""
+
+    def spill(self, share: float) -> None:
+        """Moves at least this share of its items, the oldest, to scratch files."""
+
+
+class Memory:
+    """One for a process. Scratch files exist only from the first spill until their last user closes."""
+
+    def __init__(self, limit_bytes: int = DEFAULT_LIMIT, scratch: Path | None = None) -> None:
+        self.limit_bytes = limit_bytes
+        self.used = 0
+        """An estimate of the bytes that windows now hold as Python objects."""
+        self.holders: list[Holder] = []
+        self._scratch = scratch or Path(tempfile.gettempdir())
+        self._store: Store | None = None
+        # The rest of the limit is for the store's filters and write buffers.
+        self._budget = limit_bytes * 5 // 8
+        remove_abandoned(self._scratch)
+
+    @property
+    def spilled_bytes(self) -> int:
+        """The size of the scratch files."""
+        return self._store.disk_bytes if self._store and self._store.is_open else 0
+
+    def relieve(self) -> None:
+        """Spills until the budget holds again."""
+        while self.used > self._budget:
+            target = self._budget - min(self._budget // 8, _LARGEST_STEP)
+            share = 1 - target / self.used
+            for holder in self.holders:
+                holder.spill(share)
+
+    def new_area(self) -> Area:
+        if not (self._store and self._store.is_open):
+            self._store = Store(self._scratch, cache_bytes=self.limit_bytes // 4, buffer_bytes=self.limit_bytes // 8)
+        return self._store.new_area()

@@ -1,0 +1,86 @@
+"""A mapping from text to bytes that overflows into scratch files."""
+
+from collections.abc import Collection, Iterable
+from itertools import compress, islice
+from math import ceil
+
+from streamsift.window.memory import Memory
+from streamsift.window.store import Area
+
+_SLOT_BYTES = 200
+"""What an item costs beyond its value's length: a short key, the value's header and its place in a dict."""
+
+
+class Shelf:
+    """What is in memory is current, and reading a spilled item brings it back. No value is empty.
+
+    It holds nothing but `str` and `bytes`, which the cyclic collector does not track.
+    """
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._items: dict[str, bytes] = {}
+        self._area: Area | None = None
+        self._absent: set[str] = set()
+        """Keys that the last look into the store did not find, so that a batch looks only once."""
+        memory.holders.append(self)
+
+    def present(self, keys: Collection[str]) -> set[str]:
+        """Those of the keys that have a value."""
+        if self._area and (unknown := set(keys).difference(self._items).difference(self._absent)):
+            self._fetch(self._area, unknown)
+            self._absent = unknown.difference(self._items)
+        return self._items.keys() & keys
+
+    def get(self, key: str) -> bytes:
+        """The value, or nothing."""
+        if self._area and key not in self._items and key not in self._absent:
+            self._fetch(self._area, (key,))
+        return self._items.get(key, b"")
+
+    def values(self, keys: Collection[str]) -> list[bytes]:
+        """The values of keys that all have one."""
+        if self._area:
+            self.present(keys)
+        return list(map(self._items.__getitem__, keys))
+
+    def put(self, key: str, value: bytes) -> None:
+        old = self._items.get(key)
+        self._memory.used += len(value) + (_SLOT_BYTES if old is None else -len(old))
+        self._items[key] = value
+
+    def fill(self, items: dict[str, bytes]) -> None:
+        """Adds items whose keys have no value."""
+        self._items.update(items)
+        self._memory.used += _weight(items.values())
+
+    def discard(self, keys: Collection[str]) -> None:
+        self._take(self._items.keys() & keys)
+        if self._area:
+            self._area.delete(sorted(keys))
+
+    def spill(self, share: float) -> None:
+        if keys := sorted(islice(self._items, ceil(len(self._items) * share))):
+            self._area = self._area or self._memory.new_area()
+            self._area.put(keys, self._take(keys))
+            self._absent = set()
+
+    def close(self) -> None:
+        self._memory.used -= _weight(self._items.values())
+        self._memory.holders.remove(self)
+        self._items = {}
+        if self._area:
+            self._area.drop()
+
+    def _fetch(self, area: Area, keys: Collection[str]) -> None:
+        values = area.get(keys)
+        self.fill(dict(zip(compress(keys, values), filter(None, values), strict=True)))
+
+    def _take(self, keys: Iterable[str]) -> list[bytes]:
+        values = list(map(self._items.pop, keys))
+        self._memory.used -= _weight(values)
+        return values
+
+
+def _weight(values: Collection[bytes]) -> int:
+    return len(values) * _SLOT_BYTES + sum(map(len, values))

@@ -1,0 +1,157 @@
+"""RocksDB in a scratch folder. Nothing in it outlives the process, so it keeps no log and is never reopened."""
+
+import shutil
+import tempfile
+import weakref
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from streamsift.model import RunError
+
+_FOLDER_PREFIX = "streamsift-window-"
+_MIB = 2**20
+
+
+class Store:
+    """Open until the last of its areas is dropped, or the process ends."""
+
+    def __init__(self, scratch: Path, cache_bytes: int, buffer_bytes: int) -> None:
+        import rocksdict
+
+        self._scratch = scratch
+        with self._reporting():
+            scratch.mkdir(parents=True, exist_ok=True)
+            folder = tempfile.mkdtemp(prefix=_FOLDER_PREFIX, dir=scratch)
+            self._db: Any = rocksdict.Rdict(folder, _options(cache_bytes, buffer_bytes))
+        self._close = weakref.finalize(self, _discard, self._db, folder)
+        self._new_batch = rocksdict.WriteBatch
+        self._unlogged: Any = rocksdict.WriteOptions()
+        self._unlogged.disable_wal = True
+        self._unlogged.memtable_insert_hint_per_batch = True
+        self._numbers = count()
+        self._areas = 0
+
+    @property
+    def is_open(self) -> bool:
+        return self._close.alive
+
+    @property
+    def disk_bytes(self) -> int:
+        return self._db.property_int_value("rocksdb.total-sst-files-size") or 0
+
+    def new_area(self) -> "Area":
+        self._areas += 1
+        return Area(self, b"%x:" % next(self._numbers))
+
+    def drop_area(self, prefix: bytes) -> None:
+        self._areas -= 1
+        if not self._areas:
+            self._close()
+            return
+        # Only disk space is at stake, and a full disk may be the very reason for closing.
+        with suppress(RunError), self._reporting():
+            self._db.delete_range(prefix, prefix + b"\xff", self._unlogged)
+
+    def get(self, keys: Iterable[bytes]) -> list[bytes | None]:
+        with self._reporting():
+            values: list[bytes | None] = self._db.get(list(keys))
+        return values
+
+    def put(self, keys: Iterable[bytes], values: Iterable[bytes]) -> None:
+        batch = self._new_batch(raw_mode=True)
+        deque(map(batch.put, keys, values), maxlen=0)
+        with self._reporting():
+            self._db.write(batch, self._unlogged)
+
+    def delete(self, keys: Iterable[bytes]) -> None:
+        batch = self._new_batch(raw_mode=True)
+        deque(map(batch.delete, keys), maxlen=0)
+        with self._reporting():
+            self._db.write(batch, self._unlogged)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # The library raises nothing more exact.
+            raise RunError(
+                f"the window has outgrown --memory and cannot use scratch files in {self._scratch}: {error}. "
+                "Give --scratch a writable folder with room, or raise --memory"
+            ) from error
+
+
+class Area:
+    """One holder's part of the store. Writes are quickest with their keys in order."""
+
+    def __init__(self, store: Store, prefix: bytes) -> None:
+        self._store, self._prefix = store, prefix
+
+    def get(self, keys: Iterable[str]) -> list[bytes | None]:
+        return self._store.get(self._placed(keys))
+
+    def put(self, keys: Iterable[str], values: Iterable[bytes]) -> None:
+        self._store.put(self._placed(keys), values)
+
+    def delete(self, keys: Iterable[str]) -> None:
+        self._store.delete(self._placed(keys))
+
+    def drop(self) -> None:
+        self._store.drop_area(self._prefix)
+
+    def _placed(self, keys: Iterable[str]) -> list[bytes]:
+        prefix = self._prefix
+        return [prefix + key.encode() for key in keys]
+
+
+def remove_abandoned(scratch: Path) -> None:
+    """Removes the stores of processes that were killed.
+
+    RocksDB locks a folder before it writes `CURRENT` there, and refuses to destroy one that is locked.
+    """
+    for folder in scratch.glob(f"{_FOLDER_PREFIX}*"):
+        with suppress(Exception):  # In use, or another user's.
+            if not folder.is_symlink() and (folder / "CURRENT").exists():
+                import rocksdict
+
+                rocksdict.Rdict.destroy(str(folder))
+                shutil.rmtree(folder)
+
+
+def _discard(db: Any, folder: str) -> None:
+    with suppress(Exception):  # Closing flushes, and it does not matter if that fails.
+        db.cancel_all_background(True)
+    with suppress(Exception):
+        db.close()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _options(cache_bytes: int, buffer_bytes: int) -> Any:
+    """Tuned for the usual question, whether a new key is here, whose answer is no and comes from Bloom filters."""
+    import rocksdict
+
+    table = rocksdict.BlockBasedOptions()
+    table.set_block_cache(rocksdict.Cache(max(cache_bytes, 4 * _MIB)))
+    table.set_bloom_filter(12, False)
+    # Filters count against the cache, in small parts, so that outgrowing it costs one short read.
+    table.set_cache_index_and_filter_blocks(True)
+    table.set_index_type(rocksdict.BlockBasedIndexType.two_level_index_search())
+    table.set_partition_filters(True)
+    table.set_metadata_block_size(16 * 1024)
+
+    options = rocksdict.Options(raw_mode=True)
+    options.create_if_missing(True)
+    options.set_block_based_table_factory(table)
+    options.set_compression_type(rocksdict.DBCompressionType.none())
+    options.set_compaction_style(rocksdict.DBCompactionStyle.universal())
+    options.set_level_zero_file_num_compaction_trigger(8)
+    options.set_write_buffer_size(min(max(buffer_bytes // 2, _MIB), 64 * _MIB))
+    options.set_memtable_whole_key_filtering(True)
+    options.set_memtable_prefix_bloom_ratio(0.05)
+    options.set_stats_dump_period_sec(0)
+    options.set_max_log_file_size(_MIB)
+    options.set_keep_log_file_num(1)
+    return options

@@ -1,0 +1,129 @@
+"""What one `duplicates` step remembers of one file run or partition."""
+
+from collections.abc import Iterable, Sequence
+from itertools import compress
+
+from streamsift.formats.codec import decode, encode_all
+from streamsift.model import Micros, Value
+from streamsift.window.index import Index
+from streamsift.window.journal import Changes
+from streamsift.window.memory import Memory
+from streamsift.window.pages import ORDER, Entry
+from streamsift.window.spec import WindowSpec
+from streamsift.window.timeline import Timeline
+
+_CLEARED_AT_ONCE = 16_384
+"""How many forgotten records one call of `forget` clears out of the indexes."""
+
+
+class Window:
+    """Keys come from `join_keys`: for many records a column for each of the spec's keys, for one a text for each.
+
+    A record is out of reach from the moment that it is forgotten. Its memory is freed a little at a time.
+    """
+
+    def __init__(self, spec: WindowSpec, memory: Memory, journal: bool) -> None:
+        self.spec = spec
+        self.forgotten: Micros | None = None
+        """The greatest event time that has been forgotten. Nothing up to it is found, or remembered."""
+        self.size = 0
+        self.evictions = 0
+        self._memory = memory
+        self._indexes = [Index(spec.within, memory) for _ in spec.keys]
+        self._timeline = Timeline(len(spec.keys), memory) if journal else None
+        self._changes = Changes.empty(spec) if journal else None
+        self._order = 0
+
+    def shared(self, keys: Sequence[Sequence[str]]) -> list[set[str]]:
+        """Begins a batch: the keys that are remembered or repeated. Other keys' records can have no partner."""
+        self._memory.relieve()
+        return [index.shared(column) for index, column in zip(self._indexes, keys, strict=True)]
+
+    def most_under_a_key(self, keys: Sequence[str], time: Micros, limit: int) -> int:
+        """The number of records in this one's window under its fullest key, counting no further than the limit."""
+        low, high = self._reach(time)
+        return max([index.count(key, low, high, limit) for index, key in zip(self._indexes, keys, strict=True)])
+
+    def candidates(self, keys: Sequence[str], time: Micros, limit: int) -> tuple[list[Entry], bool]:
+        """The last `limit` records in this one's window under each key, in the order read, and if any were left out.
+
+        The entries may be handed out again, so they must not be changed.
+        """
+        low, high = self._reach(time)
+        found = [index.latest(key, low, high, limit + 1) for index, key in zip(self._indexes, keys, strict=True) if key]
+        left_out = any(len(entries) > limit for entries in found)
+        if len(found) == 1:
+            return found[0][-limit:], left_out
+        by_order = {entry[ORDER]: entry for entries in found for entry in entries[-limit:]}
+        return [by_order[order] for order in sorted(by_order)], left_out
+
+    def incomplete_until(self) -> Micros | None:
+        """The greatest event time whose window reaches into what was forgotten."""
+        return None if self.forgotten is None else self.forgotten + self.spec.within
+
+    def remember(self, keys: Sequence[Sequence[str]], times: Sequence[Micros], held: Iterable[Sequence[Value]]) -> None:
+        """Adds records in the order read. `held` has a column for each of the spec's held fields."""
+        orders = range(self._order, self._order + len(times))
+        self._order = orders.stop
+        entries = encode_all(list(zip(times, orders, *held, strict=True)))
+        added = self._add(keys, times, entries)
+        if self._changes is not None:
+            self._changes.extend(*added)
+            self._clear(2 * len(times))
+
+    def rest(self) -> None:
+        """Ends a batch: lets go of what was decoded for it."""
+        for index in self._indexes:
+            index.rest()
+
+    def take_changes(self) -> Changes | None:
+        if self._changes is None or not self._changes.times:
+            return None
+        changes, self._changes = self._changes, Changes.empty(self.spec)
+        return changes
+
+    def restore(self, changes: Changes) -> None:
+        changes = changes.fitted_to(self.spec)
+        self._order = decode(changes.entries[-1])[ORDER] + 1
+        self._add(changes.keys, changes.times, changes.entries)
+        self.rest()
+        self._memory.relieve()
+
+    def forget(self, watermark: Micros) -> None:
+        if self._timeline and (newest := self._timeline.expire(watermark - self.spec.retention)) is not None:
+            self.forgotten = newest if self.forgotten is None else max(self.forgotten, newest)
+        self._clear(_CLEARED_AT_ONCE)
+
+    def close(self) -> None:
+        for index in self._indexes:
+            index.close()
+        if self._timeline:
+            self._timeline.close()
+
+    def _reach(self, time: Micros) -> tuple[Micros, Micros]:
+        low, high = time - self.spec.within, time + self.spec.within
+        return low if self.forgotten is None else max(low, self.forgotten + 1), high
+
+    def _add(
+        self, keys: Sequence[Sequence[str]], times: Sequence[Micros], entries: Sequence[bytes]
+    ) -> tuple[Sequence[Sequence[str]], Sequence[Micros], Sequence[bytes]]:
+        """Adds, and returns, those of the records that are later than all that was forgotten."""
+        if self.forgotten is not None and times and min(times) <= self.forgotten:
+            live = [time > self.forgotten for time in times]
+            keys = [list(compress(column, live)) for column in keys]
+            times, entries = list(compress(times, live)), list(compress(entries, live))
+        for index, column in zip(self._indexes, keys, strict=True):
+            index.add(column, entries)
+        if self._timeline:
+            self._timeline.add(keys, times)
+        self.size += len(times)
+        return keys, times, entries
+
+    def _clear(self, enough: int) -> None:
+        while enough > 0 and self._timeline and (run := self._timeline.next_expired()):
+            times = run.times
+            for index, column in zip(self._indexes, run.keys, strict=True):
+                index.remove(column, times)
+            self.size -= len(times)
+            self.evictions += len(times)
+            enough -= len(times)

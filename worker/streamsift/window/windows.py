@@ -1,0 +1,84 @@
+"""All the windows of one file run or one partition."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from streamsift.model import Micros
+from streamsift.window.journal import Reader, write
+from streamsift.window.memory import Memory
+from streamsift.window.spec import WindowSpec
+from streamsift.window.window import Window
+
+
+class Chunk(NamedTuple):
+    data: bytes
+    expires: Micros
+    """Once `forget` has had a greater watermark, and `forgotten` is safely stored, the chunk is needed no more."""
+
+
+class Windows:
+    """A window for each `duplicates` step. Its owner must `close` it.
+
+    With `journal` it serves a stream: it keeps its changes until they are taken, and it can forget. Without, it keeps
+    everything, and pays for neither.
+    """
+
+    def __init__(self, specs: Iterable[WindowSpec], memory: Memory, journal: bool = False) -> None:
+        self._windows = {spec.name: Window(spec, memory, journal) for spec in specs}
+        self._retention = max((window.spec.retention for window in self._windows.values()), default=0)
+        self._reader = Reader()
+
+    def __getitem__(self, name: str) -> Window:
+        return self._windows[name]
+
+    @property
+    def size(self) -> int:
+        """How many records are held, in memory or in scratch files."""
+        return sum(window.size for window in self._windows.values())
+
+    @property
+    def evictions(self) -> int:
+        """How many records have been forgotten."""
+        return sum(window.evictions for window in self._windows.values())
+
+    @property
+    def forgotten(self) -> dict[str, Micros]:
+        """The greatest forgotten event time of each step that has one. Set it before restoring."""
+        return {name: window.forgotten for name, window in self._windows.items() if window.forgotten is not None}
+
+    @forgotten.setter
+    def forgotten(self, times: Mapping[str, Micros]) -> None:
+        for name, window in self._windows.items():
+            window.forgotten = times.get(name)
+
+    def take_changes(self, max_bytes: int) -> list[Chunk]:
+        """What was remembered since the last call. Store all of the chunks, in order, or none.
+
+        No chunk is longer than `max_bytes`, however large a record.
+        """
+        body = [changes for window in self._windows.values() if (changes := window.take_changes())]
+        if not body:
+            return []
+        chunks, newest = write(body, max_bytes)
+        return [Chunk(data, newest + self._retention) for data in chunks]
+
+    def restore(self, data: bytes) -> Micros:
+        """Takes the next stored chunk, and returns when it expires. RunError if it cannot serve these steps."""
+        body, newest = self._reader.read(data)
+        for changes in body:
+            if changes.name in self._windows:
+                self._windows[changes.name].restore(changes)
+        return newest + self._retention
+
+    def forget(self, watermark: Micros) -> None:
+        """Forgets what is older than the watermark by more than each step's `within` and `grace`.
+
+        A call takes milliseconds, so memory may be freed only by later ones: go on calling it while the input is idle.
+        """
+        for window in self._windows.values():
+            window.forget(watermark)
+
+    def close(self) -> None:
+        windows, self._windows = self._windows, {}
+        for window in windows.values():
+            window.close()
