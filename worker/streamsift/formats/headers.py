@@ -1,0 +1,99 @@
+"""Which row of a sheet is its header, and what its columns are called."""
+
+import re
+from collections.abc import Collection, Sequence
+from itertools import islice
+from statistics import median_high
+from typing import TypeAlias
+
+from streamsift.formats.names import fold
+from streamsift.model import Dead
+
+Row: TypeAlias = tuple[int, list[str] | Dead, str]
+"""A line number, the cells or why there are none, and the text that they were read from."""
+
+HEAD_ROWS = 60
+_MOST_TITLE_ROWS = 30
+_VALUE = re.compile(r"[-+]?\d[\d\s.,:/TZ+-]*")
+_NOTE = re.compile(r":(\s|$)|\b(19|20)\d\d\b")
+
+
+def is_empty(cells: Sequence[str]) -> bool:
+    return not "".join(cells).strip()
+
+
+def extent(cells: Sequence[str]) -> int:
+    """How many cells there are, up to the last that is filled."""
+    return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
+
+
+def find_header(head: Sequence[Row], names: Collection[str], *, comments: bool) -> int | None:
+    """The header's place among a sheet's first rows: the first filled row, unless that is clearly a title.
+
+    Doubt favours the earlier row. A title taken for the header makes every row fail in plain view, whereas a header
+    taken for a title would lose rows unseen. `names` are the fields that the reader hopes to find.
+    """
+    places = list(islice((place for place, row in enumerate(head) if not _is_passed_over(row, comments)), HEAD_ROWS))
+    if not places:
+        return None
+    rows = [cells if isinstance(cells := head[place][1], list) else [head[place][2]] for place in places]
+    gaps = [place > before + 1 for before, place in zip([places[0], *places], places, strict=False)]
+    candidates = range(min(len(rows), _MOST_TITLE_ROWS))
+    by_shape = next((at for at in candidates[1:] if _is_under_titles(rows, at, gaps[at])), 0)
+
+    wanted = set(map(fold, names))
+    matches = [len(wanted.intersection(map(fold, rows[at]))) for at in candidates]
+    best = max(candidates, key=lambda at: (matches[at], at == by_shape))
+    if not matches[best]:
+        return places[by_shape]
+    # Below the likely header, a cell that spells a field's name may be only a value.
+    if best > by_shape and not ((gaps[best] or matches[best] > 1) and _are_labels(rows[best])):
+        best = max(range(by_shape + 1), key=lambda at: (matches[at], at))
+    return places[best]
+
+
+def _is_passed_over(row: Row, comments: bool) -> bool:
+    _, cells, text = row
+    if isinstance(cells, Dead):
+        return comments and text.startswith("#")
+    if is_empty(cells):
+        return True
+    is_number_column = cells[0].strip() == "#" and extent(cells) > 1
+    return comments and cells[0].lstrip().startswith("#") and not is_number_column
+
+
+def _is_under_titles(rows: Sequence[list[str]], at: int, has_gap: bool) -> bool:
+    """Whether this row spans the table below it as a header does, and those above it do not."""
+    width, above = _filled(rows[at]), rows[:at]
+    below = rows[at + 1 :] or ([rows[at]] if has_gap else [[]])
+    if not median_high(map(extent, below)) - 1 <= width <= median_high(map(len, below)) + 1:
+        return False
+    widest = max(map(_filled, above))
+    if widest == 1 < width and median_high(map(len, below)) > 1:
+        are_phrases = all(" " in "".join(row).strip() for row in above)
+        return has_gap or are_phrases or (at == 1 and _are_labels(rows[at]))
+    if not _are_labels(rows[at]):
+        return False
+    if has_gap and all(_NOTE.search(" ".join(row)) or _filled(row) < width for row in above):
+        return widest <= width
+    return 2 * widest <= width or (widest < width and all(_NOTE.search(" ".join(row)) for row in above))
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _are_labels(cells: Sequence[str]) -> bool:
+    return not any(_VALUE.fullmatch(cell.strip()) for cell in cells)
+
+
+def seems_headless(header: Sequence[str], names: Collection[str]) -> bool:
+    """Whether what stands as the header is a row of data: it names none of the fields, and holds numbers or dates."""
+    return bool(names) and not _are_labels(header) and set(map(fold, names)).isdisjoint(map(fold, header))
+
+
+def column_names(header: list[str], below: Sequence[Row]) -> list[str]:
+    """The header's cells, trimmed. A column with no name is `column_3`; unused ones at the end are no columns."""
+    used = [extent(cells) for _, cells, _ in below if isinstance(cells, list) and len(cells) == len(header)]
+    width = max([extent(header), *used])
+    return [cell.strip() or f"column_{number}" for number, cell in enumerate(header[:width], 1)]

@@ -1,0 +1,105 @@
+"""Input files as batches of records, each one line of JSON whatever the file's form."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from streamsift.formats.codec import TOO_LARGE, encode
+from streamsift.formats.headers import Row, is_empty, seems_headless
+from streamsift.formats.json_files import Items, read_json
+from streamsift.formats.names import fold
+from streamsift.formats.sheets import Sheet, ragged, read_sheet
+from streamsift.formats.source import Source, open_source
+from streamsift.model import MAX_RECORD_BYTES, ConfigError, Dead, Origin, Record
+
+
+@dataclass(frozen=True, slots=True)
+class FileBatch:
+    """A run of one file's records: the `Arrivals` of a file."""
+
+    file: str
+    lines: Sequence[int]
+    values: Sequence[bytes]
+    raw: Sequence[bytes]
+    """What a dead letter keeps: a JSON value as the file had it, and a dead row of a sheet likewise."""
+    dead: Mapping[int, Dead]
+    progress: float | None
+    """The fraction of the file that has been read, or None for a pipe."""
+
+    def origin(self, row: int) -> Origin:
+        return Origin(self.file, None, self.lines[row])
+
+    def timestamp(self, row: int) -> int | None:
+        return None
+
+    def message(self, row: int) -> Record | None:
+        return None
+
+
+def read_input(path: str, names: Collection[str] = ()) -> Iterator[FileBatch]:
+    """Reads a file, or standard input for `-`, in constant memory. No batch is empty.
+
+    A header that matches one of `names`, the rule set's fields, takes that spelling. A file that cannot be read at
+    all is a ConfigError; a bad record is marked dead, or left for the decoder to find.
+    """
+    with open_source(path) as source:
+        for items in read_json(source) if source.form() == "json" else _read_rows(source, names):
+            if items.values:
+                yield FileBatch(path, *items, source.progress)
+
+
+def _read_rows(source: Source, names: Collection[str]) -> Iterator[Items]:
+    sheet = read_sheet(source, is_table=False, names=names)
+    if sheet is None:
+        return
+    try:
+        keys = _keys(sheet.columns, names)
+    except ValueError as error:
+        raise ConfigError(str(error), source.name, sheet.header_line) from None
+    for rows in sheet.blocks:
+        yield _as_records(rows, sheet, keys)
+
+
+def _keys(columns: list[str], names: Collection[str]) -> dict[str, int]:
+    """Each key of a record, and its column. A column is given under every spelling that the rule set has for it."""
+    if seems_headless(columns, names):
+        raise ValueError("the first row holds values and none of the rule set's fields; add a header row above it")
+    spellings: dict[str, list[str]] = {}
+    for name in sorted(names):
+        spellings.setdefault(fold(name), []).append(name)
+    rivals = Counter(map(fold, columns))
+    keys: dict[str, int] = {}
+    for place, column in enumerate(columns):
+        wanted = spellings.get(fold(column), [])
+        if wanted and rivals[fold(column)] == 1:
+            keys |= dict.fromkeys(wanted, place)
+        elif unclear := [name for name in wanted if columns.count(name) != 1]:
+            numbers = [str(number) for number, other in enumerate(columns, 1) if fold(other) == fold(column)]
+            raise ValueError(f"columns {' and '.join(numbers)} could each be '{unclear[0]}'; rename all but one")
+        else:
+            key = column
+            while key in keys:
+                key = f"{key}_{place + 1}"
+            keys[key] = place
+    return keys
+
+
+def _as_records(rows: list[Row], sheet: Sheet, keys: dict[str, int]) -> Items:
+    lines: list[int] = []
+    values: list[bytes] = []
+    dead: dict[int, Dead] = {}
+    width, places = len(sheet.columns), list(keys.items())
+    for line, cells, text in rows:
+        if isinstance(cells, list) and len(cells) != width:
+            cells = ragged(cells, width) or cells + [""] * (width - len(cells))
+        if isinstance(cells, list):
+            if not cells[0].strip() and is_empty(cells):
+                continue
+            value = encode({key: cells[place] or None for key, place in places})
+            if len(value) > MAX_RECORD_BYTES:
+                cells = TOO_LARGE
+        if isinstance(cells, Dead):
+            dead[len(values)], value = cells, sheet.raw(text)
+        lines.append(line)
+        values.append(value)
+    return Items(lines, values, values, dead)

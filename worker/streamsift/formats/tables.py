@@ -1,0 +1,173 @@
+"""Reference tables as rows of trimmed text. Any broken row refuses the table.
+
+These refusals are logged on a failed reload, so they name the file, line and column, and never quote a cell.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import TypeAlias
+
+from streamsift.formats import cls
+from streamsift.formats.codec import decode_records, encode, text_of
+from streamsift.formats.decoding import Text
+from streamsift.formats.headers import Row, is_empty
+from streamsift.formats.json_files import read_json
+from streamsift.formats.sheets import ragged, read_sheet
+from streamsift.formats.source import Source, open_source
+from streamsift.model import ConfigError, Dead, Record, Value
+
+Cells: TypeAlias = tuple[str | None, ...]
+_Lines: TypeAlias = Iterator[tuple[int, list[str]]]
+"""Numbered rows of equal length, of which the first is the header."""
+
+
+class Rows:
+    """A table's columns and one pass over its rows. Iterating may raise ConfigError."""
+
+    def __init__(self, lines: _Lines, empty: Collection[str]) -> None:
+        _, self.columns = next(lines)
+        self._lines = lines
+        self._empty = {"", *map(str.strip, empty)}
+
+    def __iter__(self) -> Iterator[tuple[int, Cells]]:
+        empty = self._empty
+        for line, cells in self._lines:
+            row = tuple([None if cell in empty else cell for cell in map(str.strip, cells)])
+            if any(row):
+                yield line, row
+
+
+def read_table(
+    path: str | Path,
+    *,
+    encoding: str | None = None,
+    widths: Mapping[str, int] | None = None,
+    empty: Collection[str] = (),
+) -> Rows:
+    """Streams a table file in constant memory. The file stays open until the rows are read or dropped."""
+    return Rows(_read(Path(path), encoding, widths), empty)
+
+
+def rows_from_json(values: Iterable[tuple[int, bytes]], source: str, empty: Collection[str] = ()) -> Rows:
+    """A table of numbered JSON objects, such as a topic's. Its columns are all the keys that they have."""
+    held = list(values)
+    return Rows(_from_records(lambda: (_record(line, value, source) for line, value in held)), empty)
+
+
+def _read(path: Path, encoding: str | None, widths: Mapping[str, int] | None) -> _Lines:
+    with open_source(path) as source:
+        if widths:
+            yield from _fixed_width(source, encoding, widths)
+        elif source.suffix == ".txt":
+            yield 0, ["value"]
+            yield from ((number, [line]) for number, line in _text_lines(source, encoding))
+        elif source.suffix == ".cls":
+            yield from _classes(source, encoding)
+        elif source.form() == "json":
+            yield from _from_records(lambda: _json_records(path, encoding))
+        else:
+            yield from _sheet(source, encoding)
+
+
+def _text_lines(source: Source, encoding: str | None) -> Iterator[tuple[int, str]]:
+    text = Text(source, encoding)
+    # EBCDIC has a line end of its own, which decodes as NEL.
+    lines = (part for block in text.blocks() for line in block for part in line.rstrip("\r\n\x85").split("\x85"))
+    for number, line in enumerate(lines, 1):
+        if fault := text.fault(line):
+            raise ConfigError(fault.message, source.name, number)
+        yield number, line
+
+
+def _fixed_width(source: Source, encoding: str | None, widths: Mapping[str, int]) -> _Lines:
+    yield 0, list(widths)
+    spans = list(pairwise(accumulate(widths.values(), initial=0)))
+    length = spans[-1][1]
+    for number, line in _text_lines(source, encoding):
+        if line[length:].strip():
+            message = f"the line is {len(line.rstrip())} characters long, but `widths` add up to {length}"
+            raise ConfigError(f"{message}; give every column a width", source.name, number)
+        yield number, [line[start:end] for start, end in spans]
+
+
+def _classes(source: Source, encoding: str | None) -> _Lines:
+    yield 0, list(cls.COLUMNS)
+    for number, line in _text_lines(source, encoding):
+        try:
+            cells = cls.parse_line(line)
+        except ValueError as error:
+            raise ConfigError(str(error), source.name, number) from None
+        if cells:
+            yield number, cells
+
+
+def _sheet(source: Source, encoding: str | None) -> _Lines:
+    sheet = read_sheet(source, is_table=True, encoding=encoding)
+    if sheet is None:
+        raise ConfigError("the table is empty: it has no header and no rows", source.name)
+    for name, count in Counter(sheet.columns).items():
+        if count > 1:
+            numbers = " and ".join(str(number) for number, other in enumerate(sheet.columns, 1) if other == name)
+            raise ConfigError(
+                f"columns {numbers} have the same name; rename all but one", source.name, sheet.header_line
+            )
+    yield sheet.header_line, sheet.columns
+    width = len(sheet.columns)
+    for rows in sheet.blocks:
+        for row in rows:
+            line, cells, text = row
+            if "#" in text and _is_comment(row, width):
+                continue
+            if isinstance(cells, list) and len(cells) != width:
+                cells = ragged(cells, width) or (cells + [""] * width)[:width]
+            if isinstance(cells, Dead):
+                raise ConfigError(cells.message, source.name, line)
+            yield line, cells
+
+
+def _is_comment(row: Row, width: int) -> bool:
+    """A `#` line is data if it has a full row's cells, unless they are a spreadsheet's padding of `# a remark`."""
+    _, cells, text = row
+    if isinstance(cells, Dead):
+        return text.startswith("# ")
+    if not cells[0].lstrip().startswith("#"):
+        return False
+    is_padded = width > 1 and cells[0].lstrip().startswith("# ") and is_empty(cells[1:])
+    return is_padded or len(cells) < width or not is_empty(cells[width:])
+
+
+def _json_records(path: Path, encoding: str | None) -> Iterator[tuple[int, Record]]:
+    with open_source(path) as source:
+        for items in read_json(source, encoding):
+            records, dead = decode_records(items.values)
+            if dead := dead | items.dead:
+                raise ConfigError(dead[min(dead)].message, path, items.lines[min(dead)])
+            yield from zip(items.lines, records, strict=True)
+
+
+def _record(line: int, value: bytes, source: str) -> tuple[int, Record]:
+    (record,), dead = decode_records([value])
+    if dead:
+        raise ConfigError(dead[0].message, source, line)
+    return line, record
+
+
+def _from_records(records: Callable[[], Iterable[tuple[int, Record]]]) -> _Lines:
+    """Reads them twice, because the last record may bring a new column."""
+    keys: Record = {}
+    for _, record in records():
+        keys |= record
+    yield 0, list(keys)
+    for line, record in records():
+        yield line, [_cell(record.get(key)) for key in keys]
+
+
+def _cell(value: Value) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | dict):
+        return encode(value).decode()
+    # Writers of JSON turn 12 into 12.0, and a key must still find it. Any other spelling was meant.
+    return (text_of(value) or "").removesuffix(".0")
