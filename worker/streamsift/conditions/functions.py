@@ -1,0 +1,183 @@
+"""What an expression may call, as plain functions of values."""
+
+import operator
+import pkgutil
+import re
+import warnings
+from collections.abc import Callable
+from datetime import datetime
+from functools import reduce
+from importlib import import_module
+from typing import NamedTuple
+
+from streamsift.conditions import arithmetic
+from streamsift.conditions.comparisons import Predicate, Relation, ordering
+from streamsift.conditions.readings import as_day, as_instant, as_json, as_moment, as_number, as_text
+from streamsift.fields import is_blank
+from streamsift.formats.codec import encode
+from streamsift.model import MAX_TEXT_LENGTH, Bad, Value, unknown
+from streamsift.text.dates import DAY, SECOND, to_micros
+from streamsift.text.regex import Regex
+
+
+class UndecidedError(Exception):
+    """Leaves an expression whose value cannot be known. It never passes out of this package."""
+
+    def __init__(self, bad: Bad) -> None:
+        self.bad = bad
+
+
+class Function(NamedTuple):
+    compute: Callable[..., Value]
+    usage: str
+    fewest: int = 1
+    most: int | None = 1
+
+
+def index(holder: Value, key: Value) -> Value:
+    if type(holder) is dict:
+        return holder.get(as_text(key))
+    items = holder if type(holder) is list else as_text(holder)
+    position = _position(key)
+    return items[position] if items and position is not None and -len(items) <= position < len(items) else None
+
+
+def part(holder: Value, start: Value, end: Value) -> Value:
+    items = holder if type(holder) is list else as_text(holder)
+    start, end = _position(start), _position(end)
+    return None if items is None or start is None or end is None else items[start:end]
+
+
+def matcher(pattern: str) -> Callable[[Value], bool | None]:
+    fullmatch = Regex(pattern).fullmatch
+
+    def matches(value: Value) -> bool | None:
+        if type(value) is not str and (value := as_text(value)) is None:
+            return None
+        fits = fullmatch(value)
+        if isinstance(fits, Bad):
+            raise UndecidedError(fits)
+        return fits
+
+    return matches
+
+
+def validator(kind: str) -> Predicate:
+    check = _find_check(kind)
+
+    def is_valid(value: Value) -> bool:
+        text = as_text(value)
+        try:
+            return text is not None and len(text) <= MAX_TEXT_LENGTH and bool(check(text))
+        except Exception:  # On odd text, some of python-stdnum's checks raise more than its own errors.
+            return False
+
+    return is_valid
+
+
+def _find_check(kind: str) -> Callable[[str], object]:
+    """Finds python-stdnum's module. It names India `in_`, and gives many numbers a second name, such as `it.vat`."""
+    import stdnum
+
+    path = re.sub(r"^(in|is)\.", r"\1_.", kind.lower())
+    if re.fullmatch(r"[a-z]\w*(\.[a-z]\w*)?", path):
+        country, _, name = path.rpartition(".")
+        try:
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                alias = getattr(import_module(f"stdnum.{country}"), name, None) if country else None
+                check: Callable[[str], object] = (alias or import_module(f"stdnum.{path}")).is_valid
+        except (ImportError, AttributeError):
+            pass
+        else:
+            return check
+    modules = pkgutil.walk_packages(stdnum.__path__, "stdnum.")
+    names = {module.name.removeprefix("stdnum.").replace("_.", ".") for module in modules if not module.ispkg}
+    raise ValueError(unknown("kind of identifier", kind, sorted(names - {"util", "numdb", "exceptions"})))
+
+
+def _position(value: Value) -> int | None:
+    if type(value) is int:
+        return value
+    number = as_number(value)
+    return int(number) if number is not None and -(2**62) < number < 2**62 and number == int(number) else None
+
+
+def _length(value: Value) -> int | None:
+    items = value if isinstance(value, str | list | dict) else as_text(value)
+    return None if items is None else len(items)
+
+
+def _members(arguments: tuple[Value, ...]) -> list[Value]:
+    """What `sum`, `min` and `max` work on: their arguments, or one list without its blanks."""
+    if len(arguments) == 1 and type(arguments[0]) is list:
+        return [item for item in arguments[0] if not is_blank(item)]
+    return list(arguments)
+
+
+def _sum(*arguments: Value) -> Value:
+    return reduce(arithmetic.add, _members(arguments), 0)
+
+
+def _extreme(pick: Callable[[list[Value]], Value], at_least_as_good: Relation) -> Callable[..., Value]:
+    keeps = ordering(at_least_as_good)
+
+    def better(best: Value, other: Value) -> Value:
+        return best if keeps(best, other) else other if keeps(other, best) else None
+
+    def extreme(*arguments: Value) -> Value:
+        if not (members := _members(arguments)):
+            return None
+        numbers = list(map(as_number, members))
+        return reduce(better, members, members[0]) if None in numbers else pick(numbers)
+
+    return extreme
+
+
+def _on_text(change: Callable[[str], str]) -> Callable[[Value], str | None]:
+    return lambda value: None if (text := as_text(value)) is None else change(text)
+
+
+def _on_end(test: Callable[[str, str | tuple[str, ...]], bool]) -> Callable[[Value, Value], bool | None]:
+    def has_end(value: Value, end: Value) -> bool | None:
+        text = as_text(value)
+        ends = tuple(each for each in map(as_text, end) if each is not None) if type(end) is list else as_text(end)
+        return None if text is None or ends is None else test(text, ends)
+
+    return has_end
+
+
+def _concat(*values: Value) -> str:
+    return "".join(
+        [
+            encode(as_json(value)).decode() if isinstance(value, list | dict) else as_text(value) or ""
+            for value in values
+        ]
+    )
+
+
+def _days(later: Value, earlier: Value) -> Value:
+    """Calendar days, unless both sides have a time of day."""
+    first, second = as_moment(later), as_moment(earlier)
+    if isinstance(first, datetime) and isinstance(second, datetime):
+        return arithmetic.divide(to_micros(first) - to_micros(second), DAY)
+    return first.toordinal() - second.toordinal() if first and second else None
+
+
+FUNCTIONS = {
+    "blank": Function(is_blank, "blank(x)"),
+    "number": Function(as_number, "number(x)"),
+    "abs": Function(arithmetic.absolute, "abs(x)"),
+    "round": Function(arithmetic.rounded, "round(x) or round(x, 2)", most=2),
+    "len": Function(_length, "len(x)"),
+    "min": Function(_extreme(min, operator.le), "min(a, b) or min(items.price)", most=None),
+    "max": Function(_extreme(max, operator.ge), "max(a, b) or max(items.price)", most=None),
+    "sum": Function(_sum, "sum(items.total)", most=None),
+    "upper": Function(_on_text(str.upper), "upper(x)"),
+    "lower": Function(_on_text(str.lower), "lower(x)"),
+    "concat": Function(_concat, 'concat(a, "-", b)', most=None),
+    "startswith": Function(_on_end(str.startswith), 'startswith(x, "text")', 2, 2),
+    "endswith": Function(_on_end(str.endswith), 'endswith(x, "text")', 2, 2),
+    "date": Function(as_day, 'date("2012-03-01") or date(x)'),
+    "days": Function(_days, "days(later, earlier)", 2, 2),
+    "seconds": Function(lambda value: arithmetic.divide(as_instant(value), SECOND), "seconds(x)"),
+}

@@ -1,0 +1,65 @@
+"""How a value is read as another kind, so that a CSV cell and its JSON twin agree. None means that it cannot be."""
+
+from datetime import date, datetime
+from decimal import Decimal
+
+from streamsift.formats.codec import text_of
+from streamsift.model import Bad, Micros, Value
+from streamsift.text.dates import Moment, from_micros, iso_time, moment_reader, read_count, to_micros
+from streamsift.text.numbers import Number, number_reader
+
+_FALSE = frozenset(("", "false", "no", "0"))
+_COUNTED = {"true": 1, "false": 0}
+_read_number, _read_moment = number_reader(), moment_reader()
+
+
+def is_true(value: Value) -> bool:
+    return value.strip().lower() not in _FALSE if type(value) is str else bool(value)
+
+
+def as_number(value: Value) -> Number | None:
+    if type(value) is int or isinstance(value, Decimal):
+        return value
+    if type(value) is str:
+        number = _read_number(value)
+        return _COUNTED.get(value.strip().lower()) if isinstance(number, Bad) else number
+    return int(value) if type(value) is bool else None
+
+
+def as_text(value: Value) -> str | None:
+    if type(value) is str:
+        return value
+    return text_of(as_json(value) if isinstance(value, date) else value)
+
+
+def as_moment(value: Value) -> Moment | None:
+    if isinstance(value, date):
+        return value
+    if (text := text_of(value)) is None:
+        return None
+    if "-" not in text and (count := read_count(text)) is not None:
+        return from_micros(count)
+    moment = _read_moment(text)
+    return None if isinstance(moment, Bad) else moment
+
+
+def as_day(value: Value) -> date | None:
+    moment = as_moment(value)
+    return moment.date() if isinstance(moment, datetime) else moment
+
+
+def as_instant(value: Value) -> Micros | None:
+    moment = as_moment(value)
+    return None if moment is None else to_micros(moment)
+
+
+def as_json(value: Value) -> Value:
+    """A deep copy, with dates as ISO 8601 text."""
+    if type(value) is list:
+        return list(map(as_json, value))
+    if type(value) is dict:
+        return dict(zip(value, map(as_json, value.values()), strict=True))
+    if type(value) is datetime:
+        text = iso_time(to_micros(value))
+        return None if isinstance(text, Bad) else text
+    return value.isoformat() if type(value) is date else value
