@@ -39,7 +39,7 @@ def find_header(head: Sequence[Row], names: Collection[str], *, comments: bool) 
     rows = [cells if isinstance(cells := head[place][1], list) else [head[place][2]] for place in places]
     gaps = [place > before + 1 for before, place in zip([places[0], *places], places, strict=False)]
     candidates = range(min(len(rows), _MOST_TITLE_ROWS))
-    by_shape = next((at for at in candidates[1:] if _is_under_titles(rows, at, gaps[at])), 0)
+    by_shape = max((at for at in candidates[1:] if _is_under_titles(rows, at, gaps[at])), default=0)
 
     wanted = set(map(fold, names))
     matches = [len(wanted.intersection(map(fold, rows[at]))) for at in candidates]
@@ -47,7 +47,8 @@ def find_header(head: Sequence[Row], names: Collection[str], *, comments: bool) 
     if not matches[best]:
         return places[by_shape]
     # Below the likely header, a cell that spells a field's name may be only a value.
-    if best > by_shape and not ((gaps[best] or matches[best] > 1) and _are_labels(rows[best])):
+    is_clear = not matches[by_shape] and (gaps[best] or matches[best] > 1) and _are_labels(rows[best])
+    if best > by_shape and not is_clear:
         best = max(range(by_shape + 1), key=lambda at: (matches[at], at))
     return places[best]
 
@@ -69,9 +70,10 @@ def _is_under_titles(rows: Sequence[list[str]], at: int, has_gap: bool) -> bool:
     if not median_high(map(extent, below)) - 1 <= width <= median_high(map(len, below)) + 1:
         return False
     widest = max(map(_filled, above))
-    if widest == 1 < width and median_high(map(len, below)) > 1:
+    if widest == 1:
         are_phrases = all(" " in "".join(row).strip() for row in above)
-        return has_gap or are_phrases or (at == 1 and _are_labels(rows[at]))
+        is_title = has_gap or are_phrases or (at == 1 and _are_labels(rows[at]))
+        return is_title and width > 1 and median_high(map(len, below)) > 1
     if not _are_labels(rows[at]):
         return False
     if has_gap and all(_NOTE.search(" ".join(row)) or _filled(row) < width for row in above):

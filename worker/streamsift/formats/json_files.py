@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -35,10 +36,11 @@ def read_json(source: Source, encoding: str | None = None) -> Iterator[Items]:
     chunks = source.chunks()
     if encoding is not None:
         chunks = (text.encode(errors="surrogateescape") for text in Text(source, encoding).chunks())
-    outline = source.outline if encoding is None or is_wide(source) else source.head.decode(encoding, "ignore").encode()
+    head = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+    chunks = chain([head], chunks)
     # Where lines end in LF, a lone CR is only white space.
-    line_end = b"\r" if b"\n" not in outline and b"\r" in outline.rstrip() else b"\n"
-    if _is_document(outline, source.suffix):
+    line_end = b"\r" if b"\n" not in head and b"\r" in head.rstrip() else b"\n"
+    if _is_document(head.lstrip(), source.suffix):
         return _Scanner(line_end).items(chunks)
     return _one_a_line(chunks, line_end)
 
@@ -52,7 +54,8 @@ def _is_document(head: bytes, suffix: str) -> bool:
     if first.strip() == b"{":
         return not second.startswith(b"{")
     goes_on = second.startswith((b" ", b"\t", b'"', b"}")) and not second.lstrip().startswith(b'{"')
-    return first.startswith(b"{") and (goes_on or first.rstrip().endswith(b"[")) and _compact(first) is None
+    opens_list = suffix == ".json" and first.rstrip().endswith(b"[")
+    return first.startswith(b"{") and (goes_on or opens_list) and _compact(first) is None
 
 
 def _compact(value: bytes) -> bytes | None:
@@ -106,7 +109,7 @@ class _Scanner:
     def items(self, chunks: Iterable[bytes]) -> Iterator[Items]:
         worth_scanning = 0
         for chunk in chunks:
-            self._buffer += chunk if self._buffer or self._line > 1 else chunk.removeprefix(codecs.BOM_UTF8)
+            self._buffer += chunk
             if len(self._buffer) >= worth_scanning:
                 if (items := self._scan(final=False)).values:
                     yield items

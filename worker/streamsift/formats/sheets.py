@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from streamsift.formats.decoding import Text
 from streamsift.formats.delimited import read_delimited
-from streamsift.formats.headers import HEAD_ROWS, Row, column_names, extent, find_header
+from streamsift.formats.headers import HEAD_ROWS, Row, column_names, extent, find_header, is_empty
 from streamsift.formats.source import Source
 from streamsift.model import ConfigError, Dead
 
@@ -43,7 +43,10 @@ def read_sheet(
             if _BINARY.search("".join(header)):
                 raise ConfigError("this is not CSV, JSON or xlsx, or it is in an unusual encoding", source.name)
             below = rows[place + 1 :]
-            return Sheet(line, column_names(header, below[:HEAD_ROWS]), chain([below], blocks), raw)
+            columns, blocks = column_names(header, below[:HEAD_ROWS]), chain([below], blocks)
+            if margin := _margin(header, below):
+                columns, blocks = columns[margin:], ([_moved_left(row, margin) for row in rows] for rows in blocks)
+            return Sheet(line, columns, blocks, raw)
     return None
 
 
@@ -51,6 +54,21 @@ def ragged(cells: list[str], width: int) -> Dead | None:
     if (count := extent(cells)) <= width:
         return None
     return Dead("ragged", f"the row has {count} cells and the header {width}; quote a cell that holds the separator")
+
+
+def _margin(header: list[str], below: list[Row]) -> int:
+    """How many columns stand empty to the left of a table."""
+    rows = [header, *(cells for _, cells, _ in below if isinstance(cells, list))]
+    return next(at for at in range(len(header)) if any(at < len(cells) and cells[at].strip() for cells in rows))
+
+
+def _moved_left(row: Row, margin: int) -> Row:
+    line, cells, text = row
+    if isinstance(cells, Dead):
+        return row
+    if not is_empty(cells[:margin]):
+        return line, Dead("ragged", "the row has a filled cell to the left of the header"), text
+    return line, cells[margin:], text
 
 
 def _utf8(text: str) -> bytes:

@@ -45,13 +45,13 @@ class Source:
         return self._file.tell() / self._size if self._size else None
 
     @property
-    def outline(self) -> bytes:
+    def _outline(self) -> bytes:
         """The head's ASCII characters in any Unicode encoding, from the first that is not a space."""
         return self.head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").lstrip()
 
     def wait_for_lines(self, count: int) -> None:
         """Extends the head until it has so many filled lines, or a whole chunk."""
-        while len(self.head) < CHUNK_BYTES and sum(bool(line.strip()) for line in self.outline.splitlines()) < count:
+        while len(self.head) < CHUNK_BYTES and sum(bool(line.strip()) for line in self._outline.splitlines()) < count:
             if not (chunk := self._read()):
                 return
             self.head += chunk
@@ -66,9 +66,9 @@ class Source:
             return "json"
         if self.suffix in _DELIMITED_SUFFIXES:
             return "delimited"
-        if not _JSON_START.search(self.outline):
+        if not _JSON_START.search(self._outline):
             self.wait_for_lines(2)
-        return "json" if _JSON_START.search(self.outline) else "delimited"
+        return "json" if _JSON_START.search(self._outline) else "delimited"
 
     def chunks(self) -> Iterator[bytes]:
         """All the bytes, the head first. A chunk ends at a line end unless the line is very long."""

@@ -1,0 +1,52 @@
+"""Reading a file's bytes back as a run or a table would."""
+
+import io
+
+import openpyxl
+
+from streamsift.formats.codec import decode_records
+from streamsift.formats.inputs import read_input
+from streamsift.formats.tables import read_table
+
+
+def saved(folder, name, content):
+    path = folder / name
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def numbered(path, names=()):
+    """Each line number with its record, or with a dead letter's code and bytes."""
+    found = []
+    for batch in read_input(str(path), names):
+        decoded, dead = decode_records(batch.values)
+        dead |= batch.dead
+        for row, record in enumerate(decoded):
+            found.append((batch.origin(row).position, (dead[row].code, batch.raw[row]) if row in dead else record))
+    return found
+
+
+def records(path, names=()):
+    return [record for _, record in numbered(path, names)]
+
+
+def table(path, **options):
+    rows = read_table(path, **options)
+    return rows.columns, list(rows)
+
+
+def workbook(*sheets):
+    """A sheet is a list of rows. A cell is a value, or a value and its number format."""
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for line, row in enumerate(rows, 1):
+            for column, cell in enumerate(row, 1):
+                value, number_format = cell if isinstance(cell, tuple) else (cell, None)
+                written = sheet.cell(line, column, value)
+                if number_format:
+                    written.number_format = number_format
+    data = io.BytesIO()
+    book.save(data)
+    return data.getvalue()
