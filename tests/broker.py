@@ -63,6 +63,16 @@ class Broker:
         self.admin.create_partitions([admin.NewPartitions(topic, total)])[topic].result()
         self._wait_for_leaders(topic, total)
 
+    def delete(self, topic):
+        self.admin.delete_topics([topic])[topic].result()
+        wait_for(lambda: topic not in self.topics(), f"{topic} to go")
+
+    def delete_records(self, topic):
+        """Removes all that the topic holds, as retention would."""
+        ends = [ck.TopicPartition(topic, number, offset) for number, offset in self.end_offsets(topic).items()]
+        for future in self.admin.delete_records(ends).values():
+            future.result()
+
     def topics(self):
         """Metadata by name. Asking for all of them never creates one, as asking for one may."""
         return self.admin.list_topics(timeout=PATIENCE).topics
@@ -222,9 +232,12 @@ class Process:
     def wait(self, timeout=PATIENCE):
         return self._popen.wait(timeout)
 
+    def terminate(self):
+        self._popen.terminate()
+
     def stop(self):
         """Sends SIGTERM and returns the exit status."""
-        self._popen.terminate()
+        self.terminate()
         return self.wait()
 
     def kill(self):
