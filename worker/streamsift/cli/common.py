@@ -13,6 +13,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from streamsift.formats.codec import encode
 from streamsift.model import ConfigError
 
 # Markup and emoji codes are off, so that users' text is printed as it is.
@@ -20,6 +21,7 @@ out = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdo
 err = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
 
 _CONTROL = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if code != 0x0A}
+_LONGEST_SHOWN = 400
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 
 
@@ -65,9 +67,17 @@ def printable(text: object) -> str:
     return str(text).translate(_CONTROL)
 
 
-def print_json(value: object) -> None:
-    from streamsift.formats.codec import encode
+def say(text: str, style: str | None = None) -> None:
+    out.print(printable(text), style=style, soft_wrap=True)
 
+
+def shown(value: object) -> str:
+    """A value as JSON, cut short if it would fill the screen."""
+    text = encode(value).decode()
+    return text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "…"
+
+
+def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(encode(value)) + b"\n")
     sys.stdout.flush()
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from streamsift.cli import common
-from streamsift.engine.context import close_context, open_context
+from streamsift.engine.context import open_context
 from streamsift.engine.load import load
 from streamsift.tools.run import Summary, run_files
 
@@ -25,6 +25,7 @@ def run(
     fail_on_invalid: Annotated[
         bool, typer.Option("--fail-on-invalid", help="Exit with 1 if any record is invalid or a dead letter.")
     ] = False,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write a report with charts.")] = None,
     table: common.TableOption = None,
     memory: common.MemoryOption = common.DEFAULT_MEMORY,
     scratch: common.ScratchOption = None,
@@ -32,15 +33,15 @@ def run(
 ) -> None:
     """Judge files, and write a file for each route."""
     loaded = load(rules, common.stand_ins(table))
-    context = open_context(loaded, memory, scratch)
-    try:
-        with common.progress("Judging") as show:
-            summary = run_files(
-                loaded, inputs, context, out, format.value, lambda batch, so_far: show(so_far.records, batch.progress)
-            )
-    finally:
-        close_context(context)
+    with open_context(loaded, memory, scratch) as context, common.progress("Judging") as show:
+        summary = run_files(
+            loaded, inputs, context, out, format.value, lambda batch, so_far: show(so_far.records, batch.progress)
+        )
     (_print_json if json else _print_text)(summary)
+    if report:
+        from streamsift.tools.report import write_run_report
+
+        write_run_report(report, loaded, inputs, summary)
     if fail_on_invalid and summary.valid < summary.records:
         raise typer.Exit(1)
 

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
@@ -10,13 +11,13 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, Self
 
-from streamsift.batch import Context
 from streamsift.engine import load as loading
-from streamsift.engine.context import DEFAULT_MEMORY, close_context, open_context
+from streamsift.engine.context import DEFAULT_MEMORY, open_context
+from streamsift.engine.given import Given
 from streamsift.engine.ruleset import Judged, RuleSet
 from streamsift.fields import RESERVED_KEYS
-from streamsift.formats.codec import TOO_DEEP, encode, from_python, to_python
-from streamsift.model import Dead, Origin, Record
+from streamsift.formats.codec import to_python
+from streamsift.model import Record
 
 _BATCH_SIZE = 1000
 
@@ -41,8 +42,9 @@ class Verdict:
 class Rules:
     """A loaded rule set, with its own memory for `duplicates`. Threads may share it; they take turns."""
 
-    def __init__(self, rules: RuleSet, context: Context) -> None:
-        self._rules, self._context = rules, context
+    def __init__(self, rules: RuleSet, memory: int, scratch: Path | None) -> None:
+        self._rules, self._resources = rules, ExitStack()
+        self._context = self._resources.enter_context(open_context(rules, memory, scratch, live=True))
         self._judged = 0
         self._lock = Lock()
         self._written = RESERVED_KEYS.union(
@@ -64,20 +66,20 @@ class Rules:
         while given := list(islice(unread, _BATCH_SIZE)):
             with self._lock:
                 self._context.now = time.time_ns() // 1000
-                judged = self._rules.judge_batch(_Given(given, self._judged), self._context)
+                judged = self._rules.judge_batch(Given(given, "<python>", self._judged + 1), self._context)
                 self._judged += len(given)
             verdicts += self._verdicts(given, judged)
         return verdicts
 
     def forget(self, before: datetime) -> None:
-        """Tells `duplicates` that the input has moved past this event time, so that a long-lived process stays small."""
+        """Tells `duplicates` that the input has moved past this event time, which keeps a long-lived process small."""
         if self._context.windows is not None:
             with self._lock:
                 self._context.windows.forget(round(before.timestamp() * 1_000_000))
 
     def close(self) -> None:
         """Removes any scratch files."""
-        close_context(self._context)
+        self._resources.close()
 
     def __enter__(self) -> Self:
         return self
@@ -86,10 +88,7 @@ class Rules:
         self.close()
 
     def _verdicts(self, given: Sequence[object], judged: Judged) -> list[Verdict]:
-        routes: list[list[str]] = [[] for _ in given]
-        for topic, output in judged.outputs.items():
-            for row in dict.fromkeys(output.rows):
-                routes[row].append(topic)
+        routes = judged.routes()
         verdicts = []
         for row, original in enumerate(given):
             if dead := judged.dead.get(row):
@@ -109,33 +108,6 @@ class Rules:
         }
 
 
-class _Given:
-    """A caller's records as arrivals. Their origins count them, as the lines of a file."""
-
-    def __init__(self, records: Sequence[object], earlier: int) -> None:
-        self._earlier = earlier
-        self.dead: dict[int, Dead] = {}
-        self.values = [self._json(row, record) for row, record in enumerate(records)]
-
-    def _json(self, row: int, record: object) -> bytes:
-        try:
-            if isinstance(record, str):
-                return record.encode()
-            return record if isinstance(record, bytes) else encode(from_python(record))
-        except ValueError as error:
-            self.dead[row] = TOO_DEEP if str(error) == TOO_DEEP.message else Dead("undecodable", str(error))
-            return b"{}"
-
-    def origin(self, row: int) -> Origin:
-        return Origin("<python>", None, self._earlier + row + 1)
-
-    def timestamp(self, row: int) -> None:
-        return None
-
-    def message(self, row: int) -> None:
-        return None
-
-
 def load(
     path: str | os.PathLike[str],
     *,
@@ -148,4 +120,4 @@ def load(
     `tables` are files that stand in for tables' sources. Past `memory` bytes, `duplicates` spills to `scratch`.
     """
     rules = loading.load(Path(path), {name: Path(file) for name, file in (tables or {}).items()})
-    return Rules(rules, open_context(rules, memory, Path(scratch) if scratch else None))
+    return Rules(rules, memory, Path(scratch) if scratch else None)

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from streamsift.batch import Actor
 from streamsift.conditions import Evaluator, Expression, compile_expression
+from streamsift.engine.digests import digest_of
 from streamsift.engine.document import Node
-from streamsift.engine.shelf import Shelf, digest_of
+from streamsift.engine.shelf import Shelf
 from streamsift.engine.stages import Block, Remembering, Stage, Work, walk
 from streamsift.fields import RESERVED_KEYS, Field
 from streamsift.formats.tables import Rows
@@ -25,6 +26,15 @@ if TYPE_CHECKING:
 _MESSAGE_PARTS = ("key", "headers", "topic", "timestamp")
 
 
+class Use(NamedTuple):
+    """An expression, where it stands, and what for: `when`, `that`, `where`, `to` or `route`."""
+
+    expression: Expression
+    text: str
+    line: int
+    option: str
+
+
 class Compiler:
     """What the steps and routes of one rule set share while they are compiled."""
 
@@ -35,6 +45,7 @@ class Compiler:
         """What `failed()` may name, with the steps that each stands for: a group stands for its members."""
         self.window_specs: list[WindowSpec] = []
         self.doubts: list[Callable[[], Iterable[ConfigError]]] = []
+        self.expressions: list[Use] = []
         self.files_only: ConfigError | None = None
         self.clock = EventClock()
         if time := shelf.definition.input.time:
@@ -66,8 +77,8 @@ class Compiler:
 class Site:
     """A place in the rule set, where a name or an expression can be refused with its line."""
 
-    def __init__(self, compiler: Compiler, node: Node) -> None:
-        self._compiler, self._node = compiler, node
+    def __init__(self, compiler: Compiler, node: Node, purpose: str | None = None) -> None:
+        self._compiler, self._node, self._purpose = compiler, node, purpose
         self._first_field: str | None = None
         self._expressions: list[Expression] = []
 
@@ -95,6 +106,8 @@ class Site:
         for field in expression.reads:
             self.field(field.name)
         self._expressions.append(expression)
+        option = self._purpose or next(key for key in ("that", "where", "to") if self._node.get(key))
+        self._compiler.expressions.append(Use(expression, " ".join(text.split()), self._node.line_of(text), option))
         return expression
 
 
@@ -112,7 +125,7 @@ class StepBuild(Site):
     def stages(self) -> list[Stage]:
         """Compiles the step."""
         # The condition may name only earlier steps, and its fields neither name the step nor count as its reads.
-        when = Site(self._compiler, self._node).expression(self._step.when) if self._step.when else None
+        when = Site(self._compiler, self._node, "when").expression(self._step.when) if self._step.when else None
         self._step.compile(self)
         names = self._compiler.step_names
         names[self.name] = names.get(self.name, frozenset()) | self._members | {self.name}

@@ -1,6 +1,8 @@
 """The surroundings for judging outside Kafka: one window, which forgets nothing unless it is told to."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from streamsift.batch import Context
@@ -9,15 +11,23 @@ from streamsift.engine.ruleset import RuleSet
 DEFAULT_MEMORY = 1024**3
 
 
-def open_context(rules: RuleSet, memory: int = DEFAULT_MEMORY, scratch: Path | None = None) -> Context:
-    context = Context(None, time.time_ns() // 1000)
-    if rules.window_specs:
-        from streamsift.window import Memory, Windows
+@contextmanager
+def open_context(
+    rules: RuleSet, memory: int = DEFAULT_MEMORY, scratch: Path | None = None, *, live: bool = False
+) -> Iterator[Context]:
+    """Starts a run now, and removes its scratch files at the end.
 
-        context.windows = Windows(rules.window_specs, Memory(memory, scratch))
-    return context
+    A `live` run has no start that matters: each record is as new as its batch, and its windows can be told to forget.
+    """
+    now = time.time_ns() // 1000
+    started = None if live else now
+    if not rules.window_specs:
+        yield Context(None, now, started)
+        return
+    from streamsift.window import Memory, Windows
 
-
-def close_context(context: Context) -> None:
-    if context.windows is not None:
-        context.windows.close()
+    windows = Windows(rules.window_specs, Memory(memory, scratch), forgets=live)
+    try:
+        yield Context(windows, now, started)
+    finally:
+        windows.close()

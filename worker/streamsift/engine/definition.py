@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, NonNegativeInt, PositiveInt, model_validator
 
 from streamsift.engine.document import Document
-from streamsift.steps.options import Condition, Name, Names, Options, shorthand
+from streamsift.steps.options import Condition, Name, Names, Options, Shorthand
 
 
 def _topic(name: str) -> str:
@@ -37,7 +37,7 @@ class Input(Options):
 
     topic: Topic | None = None
     """The input topic. Default: `<name>.raw`."""
-    time: Annotated[EventTime, shorthand("field")] | None = None
+    time: Annotated[EventTime, Shorthand("field")] | None = None
     """The event time for `duplicates`: a field, or `{field, format, zone}`. Default: the Kafka timestamp."""
     start: Literal["earliest", "latest"] = "earliest"
     """Where a new consumer group begins. It holds for the first start only."""
@@ -74,7 +74,7 @@ class RouteOptions(Options):
     when: Condition | None = None
     """The records to send. Default: all."""
     for_each: Name | None = None
-    """A list: send one message for each element, with the field holding that element alone. `when` is tested on each."""
+    """A list: each element makes one message, with the field holding that element alone. `when` tests each."""
     key: Name | None = None
     """The field to use as the Kafka key. Default: the input's key."""
     fields: Names | None = None
@@ -96,13 +96,13 @@ class RuleSetOptions(Options):
     """Names the consumer group, and begins the default topics."""
     description: str | None = None
     """What the rule set is for."""
-    input: Annotated[Input, shorthand("topic")] = Input.model_construct()
+    input: Annotated[Input, Shorthand("topic")] = Input.model_construct()
     """Where records come from."""
-    tables: Annotated[dict[Name, Annotated[TableSource, shorthand("file")]], OrEmpty] = {}  # noqa: RUF012
+    tables: Annotated[dict[Name, Annotated[TableSource, Shorthand("file")]], OrEmpty] = {}  # noqa: RUF012
     """Reference tables, by name."""
     steps: list[Any] | None = None
     """What is done to each record, in order."""
-    routes: Annotated[dict[Topic, Annotated[RouteOptions, shorthand("when")]], OrEmpty] = {}  # noqa: RUF012
+    routes: Annotated[dict[Topic, Annotated[RouteOptions, Shorthand("when")]], OrEmpty] = {}  # noqa: RUF012
     """For each output topic, the records that it gets. Default: `<name>.valid` and `<name>.invalid`."""
     topics: Name | None = None
     """A file that declares partitions, replication and settings for the topics."""

@@ -3,7 +3,6 @@
 No scalar is typed here, so YAML's guesses (`NO` as false, `01821` as octal, `1.10` as 1.1) never happen.
 """
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +15,9 @@ from ruamel.yaml import YAML, nodes
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
+from streamsift.engine.digests import digest_of
+from streamsift.formats.decoding import Text
+from streamsift.formats.source import open_source
 from streamsift.model import ConfigError, unknown
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -89,13 +91,11 @@ class Node:
 class Document:
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            content = path.read_bytes()
-        except OSError as error:
-            raise ConfigError(f"cannot be read: {error.strerror}", path) from None
-        self.digest = hashlib.sha256(content).hexdigest()
+        self.digest = digest_of(path)
+        with open_source(path) as source:
+            text = "".join(Text(source).chunks())
         self._budget = MAX_NODES
-        self.root = self._parse(content)
+        self.root = self._parse(text)
 
     def refuse(self, message: str, line: int) -> NoReturn:
         raise ConfigError(message, self.path, line) from None
@@ -110,14 +110,14 @@ class Document:
             error = max(invalid.errors(), key=lambda e: (e["type"] == "unknown_key", _telling(node, e)))
             self.refuse(*_describe(node, error))
 
-    def _parse(self, content: bytes) -> Node:
+    def _parse(self, text: str) -> Node:
         try:
-            root = YAML(typ="safe", pure=True).compose(content)
+            root = YAML(typ="safe", pure=True).compose(text)
             if root is None:
                 self.refuse("the file is empty", 1)
             return self._convert(root)
         except ReaderError as error:
-            line = content.count(b"\n", 0, error.position) + 1
+            line = text.count("\n", 0, error.position) + 1
             self.refuse("holds a byte that is not text here; save the file as UTF-8", line)
         except MarkedYAMLError as error:
             self.refuse(_not_yaml(error), (error.problem_mark or error.context_mark).line + 1)

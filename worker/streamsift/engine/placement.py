@@ -29,7 +29,7 @@ class Placer:
 
     def place(self, batch: Batch) -> Placement:
         run_stages(self._stages, batch)
-        keys = _keys([batch.column(field) for field in self.fields]) if self.fields else [None] * len(batch)
+        keys = _keys([batch.column(field) for field in self.fields]) if self.fields else [b""] * len(batch)
         return Placement(list(keys), [time if type(time) is int else None for time in self._clock.times(batch)])
 
 

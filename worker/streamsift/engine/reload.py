@@ -6,13 +6,15 @@ from pathlib import Path
 from threading import Lock
 
 from streamsift.engine.definition import Definition, read_definition
+from streamsift.engine.digests import digest_of
 from streamsift.engine.load import load
 from streamsift.engine.ruleset import RuleSet
-from streamsift.engine.shelf import Shelf, digest_of
+from streamsift.engine.shelf import Shelf
 from streamsift.model import ConfigError
 from streamsift.tables.table import Table
 
 STILL_SECONDS = 1.0
+_RETIREMENT_SECONDS = 5.0
 Stamps = dict[Path, tuple[int, ...] | None]
 
 
@@ -52,6 +54,8 @@ class Reloader:
         self._still_since = 0.0
         # A file may have changed while it was first read, so the first look goes by content alone.
         self._tried: Stamps = {}
+        # Freeing a large table is slow, so old versions wait here until the stream has let go, and die in this thread.
+        self._retired: list[tuple[float, RuleSet]] = []
 
     def offer_table(self, name: str, table: Table) -> None:
         """Hands in a new version of a `topic:` table, for the next poll."""
@@ -72,6 +76,9 @@ class Reloader:
         for name in offered:
             error = self._take_table(name) or error
         changed = _changes(old, self.current)
+        self._retired = [(since, rules) for since, rules in self._retired if now - since < _RETIREMENT_SECONDS]
+        if changed:
+            self._retired.append((now, old))
         if not (changed or error or (old_error and not self._error)):
             return None
         return Reloaded(self.current, changed, error or self._error)
@@ -154,7 +161,7 @@ def _matches_disk(rules: RuleSet) -> bool:
     digests |= {
         shelf.table_files[name]: table.version for name, table in shelf.loaded.items() if name in shelf.table_files
     }
-    return all(str(digest_of(path)).startswith(str(digest)) for path, digest in digests.items())
+    return all(digest_of(path) == digest for path, digest in digests.items())
 
 
 def _stamps(paths: Collection[Path]) -> Stamps:

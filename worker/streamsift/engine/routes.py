@@ -98,7 +98,7 @@ def _key_bytes(value: Value) -> bytes | None:
 
 
 def _project(record: Record, fields: Sequence[Field]) -> Record:
-    """Just those fields, in the shape that they have in the record. An absent one is null, but an empty verdict is left out."""
+    """Just those fields, in the shape that they have. An absent one is null, but an empty verdict is left out."""
     paths: _Paths = {}
     for field in fields:
         if field.parts[0] in VERDICT_KEYS and field.parts[0] not in record:

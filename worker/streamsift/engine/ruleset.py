@@ -1,6 +1,5 @@
 """A compiled rule set: bytes in, verdicts and routed bytes out. Files, Kafka and the Python API all judge here."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import repeat
@@ -8,9 +7,10 @@ from operator import contains
 
 from streamsift.batch import Actor, Batch, Context, Ledger
 from streamsift.engine.compiler import Compiler, Site
+from streamsift.engine.digests import combined
 from streamsift.engine.placement import Placement, Placer
 from streamsift.engine.routes import Output, Route
-from streamsift.engine.shelf import VERSION_LENGTH, Shelf
+from streamsift.engine.shelf import Shelf
 from streamsift.engine.stages import run_stages
 from streamsift.fields import MESSAGE, RESERVED_KEYS
 from streamsift.formats.codec import decode_records, encode, encode_all
@@ -30,6 +30,14 @@ class Judged:
     records: list[Record]
     """Each record as the steps left it, with its verdict."""
 
+    def routes(self) -> list[list[str]]:
+        """For each row, the topics that it goes to. A dead letter has none."""
+        routes: list[list[str]] = [[] for _ in self.records]
+        for topic, output in self.outputs.items():
+            for row in dict.fromkeys(output.rows):
+                routes[row].append(topic)
+        return routes
+
 
 class RuleSet:
     """One version of the rules and their tables. It never changes, and holds no state: that is the context's."""
@@ -39,7 +47,7 @@ class RuleSet:
         root = definition.document.root
         self.stages = compiler.steps(root.get("steps"))
         self.compiled_routes = [
-            Route.compile(topic, options, Site(compiler, root.at("routes", topic)))
+            Route.compile(topic, options, Site(compiler, root.at("routes", topic), "route"))
             for topic, options in definition.routes.items()
         ]
         shelf.close()
@@ -54,9 +62,8 @@ class RuleSet:
         self.window_specs = compiler.window_specs
         self.files_only = compiler.files_only
         self.table_versions = {name: shelf.loaded[name].version for name in definition.tables if name in shelf.loaded}
-        digests = "".join(map(str, shelf.other_files.values()))
-        digest = hashlib.sha256((definition.document.digest + digests).encode()).hexdigest()
-        self.version = (digest if digests else definition.document.digest)[:VERSION_LENGTH]
+        self.version = combined([definition.document.digest, *shelf.other_files.values()])
+        self.expressions = compiler.expressions
         self._doubts = compiler.doubts
         self._placer = Placer(self.stages, compiler.clock)
         self.shuffle_fields = [field.name for field in self._placer.fields]

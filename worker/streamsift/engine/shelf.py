@@ -1,28 +1,16 @@
 """The tables and other files that one version of a rule set is made from."""
 
-import hashlib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
-from streamsift.engine.definition import Definition, TableSource
+from streamsift.engine.definition import Definition
+from streamsift.engine.digests import digest_of
 from streamsift.formats.tables import Rows, read_table
 from streamsift.model import ConfigError, unknown
 from streamsift.tables.table import Table
-
-VERSION_LENGTH = 12
-
-
-def digest_of(path: Path) -> str | None:
-    """A hash of a file's content, or of the names in a folder. None if it cannot be read."""
-    try:
-        if path.is_dir():
-            return hashlib.sha256(repr(sorted(entry.name for entry in path.iterdir())).encode()).hexdigest()
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None
 
 
 @dataclass
@@ -42,8 +30,9 @@ class Shelf:
 
     loaded: dict[str, Table] = field(default_factory=dict)
     streamed: set[str] = field(default_factory=set)
+    unused: list[str] = field(default_factory=list)
     table_files: dict[str, Path] = field(default_factory=dict)
-    other_files: dict[Path, str | None] = field(default_factory=dict)
+    other_files: dict[Path, str] = field(default_factory=dict)
     """Schemas and modules, with their digests."""
 
     def __post_init__(self) -> None:
@@ -76,9 +65,9 @@ class Shelf:
 
     def close(self) -> None:
         """Loads the tables that no step asked for, as a broken one is still a mistake, and lets the old version go."""
-        for name in self.definition.tables:
-            if name not in self.streamed:
-                self.table(name)
+        self.unused = [name for name in self.definition.tables if name not in (*self.loaded, *self.streamed)]
+        for name in self.unused:
+            self.table(name)
         self.previous = None
 
     def _load(self, name: str) -> Table:
@@ -87,17 +76,13 @@ class Shelf:
         if name in self.topic_tables and name not in self.table_files:
             return self.topic_tables[name]
         path = self._file(name)
-        if (digest := digest_of(path)) is None:
-            self._refuse(name, f"{path} cannot be read")
-        version = str(digest)[:VERSION_LENGTH]
-        if (old := self._previous(name, self.definition.tables[name])) and old.version == version:
-            return old
+        version = digest_of(path)
+        if self.previous and self.previous.definition.tables.get(name) == self.definition.tables[name]:
+            old = self.previous.loaded.get(name)
+            if old and old.version == version:
+                return old
         rows = self._reader(name)()
         return Table.of(name, str(path), version, rows.columns, rows)
-
-    def _previous(self, name: str, source: TableSource) -> Table | None:
-        same = self.previous and self.previous.definition.tables.get(name) == source
-        return self.previous.loaded.get(name) if self.previous and same else None
 
     def _reader(self, name: str) -> Callable[[], Rows]:
         source = self.definition.tables[name]
@@ -110,6 +95,6 @@ class Shelf:
             self._refuse(name, f"there is no file {self.table_files[name]}")
         return self.table_files[name]
 
-    def _refuse(self, name: str, problem: str) -> None:
+    def _refuse(self, name: str, problem: str) -> NoReturn:
         document = self.definition.document
         document.refuse(f"table '{name}': {problem}", document.root.at("tables", name).key_line)

@@ -101,7 +101,7 @@ class Build(Protocol):
         reads: Iterable[Field],
         writes: Iterable[Field],
     ) -> None:
-        """Adds work that uses the window `spec`. Records that agree on the fields common to `keys` share a partition."""
+        """Adds work that uses a window. Records that agree on the fields common to `keys` share a partition."""
 
     def add_group(self, for_each: Field | None) -> None:
         """Compiles the step's own `steps`, and adds them."""

@@ -4,10 +4,20 @@ Every YAML scalar reaches these as text, so the option's type alone decides how 
 """
 
 import re
+from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, WithJsonSchema, model_validator
-from pydantic_core import PydanticCustomError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    StringConstraints,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
 from streamsift.model import Micros, unknown
 
@@ -33,9 +43,20 @@ class Options(BaseModel):
         return given
 
 
-def shorthand(key: str) -> Any:
+@dataclass(frozen=True)
+class Shorthand:
     """For `Annotated`: lets a lone value stand for `{key: value}`."""
-    return BeforeValidator(lambda given: given if isinstance(given, dict) else {key: given})
+
+    key: str
+
+    def __get_pydantic_core_schema__(self, source: type, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_before_validator_function(
+            lambda given: given if isinstance(given, dict) else {self.key: given}, handler(source)
+        )
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        whole = handler(schema)
+        return {"anyOf": [whole, handler.resolve_ref_schema(whole)["properties"][self.key]]}
 
 
 def _listed(given: object) -> object:

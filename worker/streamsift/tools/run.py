@@ -13,10 +13,10 @@ from streamsift.batch import Context
 from streamsift.engine.ruleset import Judged, RuleSet
 from streamsift.formats.inputs import FileBatch, read_input
 from streamsift.formats.outputs import Writer, dead_line, open_writer
-from streamsift.model import ConfigError, RunError, Severity
+from streamsift.formats.source import STDIN
+from streamsift.model import ConfigError, Failure, RunError, Severity
 
 Format = Literal["jsonl", "csv"]
-STANDARD_INPUT = "-"
 
 
 class Cause(NamedTuple):
@@ -50,10 +50,11 @@ class Summary:
         self.dead += len(judged.dead)
         for row, dead in sorted(judged.dead.items()):
             self._failed(Cause("error", "(dead letter)", dead.code), batch, row, None, dead.message)
-        for severity, verdicts in (("error", judged.errors), ("warning", judged.warnings)):
+        by_severity: dict[Severity, dict[int, list[Failure]]] = {"error": judged.errors, "warning": judged.warnings}
+        for severity, verdicts in by_severity.items():
             for row, failures in verdicts.items():
                 for failure in failures:
-                    cause = Cause(severity, failure["step"], failure["code"])  # type: ignore[arg-type]
+                    cause = Cause(severity, failure["step"], failure["code"])
                     self._failed(cause, batch, row, failure["field"], failure["message"])
 
     def _failed(self, cause: Cause, batch: FileBatch, row: int, field: str | None, message: str) -> None:
@@ -75,10 +76,9 @@ def run_files(
 ) -> Summary:
     """Runs the inputs as one stream. What an earlier run wrote stays until this one has finished."""
     for name in inputs:
-        if name != STANDARD_INPUT and not Path(name).exists():
+        if name != STDIN and not Path(name).exists():
             raise ConfigError("there is no such file", name)
     started = time.perf_counter()
-    context.started = context.now
     summary = Summary(routes=Counter(dict.fromkeys(rules.routes, 0)))
     try:
         with _Results(rules, out, format) as results:
@@ -103,7 +103,7 @@ def run_files(
 def _batches(inputs: Iterable[str], names: list[str]) -> Iterator[FileBatch]:
     for name in inputs:
         # A pipe may never end, so Ctrl-C while waiting on it ends that input and keeps the results.
-        with suppress(*([KeyboardInterrupt] if name == STANDARD_INPUT else [])):
+        with suppress(*([KeyboardInterrupt] if name == STDIN else [])):
             yield from read_input(name, names)
 
 
@@ -114,24 +114,27 @@ class _Results(ExitStack):
         super().__init__()
         out.mkdir(parents=True, exist_ok=True)
         # A dead letter must keep its bytes, which a spreadsheet cell would not.
-        self._formats = dict.fromkeys([*rules.routes, rules.unrouted], format) | {rules.dead: "jsonl"}
+        self._formats: dict[str, Format] = dict.fromkeys([*rules.routes, rules.unrouted], format)
+        self._formats[rules.dead] = "jsonl"
         self._paths = {topic: out / f"{topic}.{format}" for topic, format in self._formats.items()}
         self._routes = rules.routes
         self._writers: dict[str, Writer] = {}
+        self._partials = self.enter_context(ExitStack())
+        self._open = self.enter_context(ExitStack())
 
     def write(self, topic: str, values: list[bytes]) -> None:
         if topic not in self._writers:
-            self.callback(self._partial(topic).unlink, missing_ok=True)
+            self._partials.callback(self._partial(topic).unlink, missing_ok=True)
             self._writers[topic] = open_writer(self._partial(topic), self._formats[topic])
+            self._open.callback(self._writers[topic].close)
         self._writers[topic].write(values)
         self._writers[topic].flush()
 
     def publish(self) -> dict[str, Path]:
-        """Every route gets a file, even an empty one. Unrouted records and dead letters get one only if there are any."""
+        """Every route gets a file, even an empty one. Unrouted records and dead letters get one if there are any."""
         for topic in self._routes:
             self.write(topic, [])
-        for writer in self._writers.values():
-            writer.close()
+        self._open.close()
         for topic, path in self._paths.items():
             if topic in self._writers:
                 self._partial(topic).replace(path)

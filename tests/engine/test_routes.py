@@ -1,0 +1,63 @@
+import json
+
+from streamsift.engine.context import open_context
+from streamsift.engine.given import Given
+from streamsift.engine.load import load
+
+
+def judged(project, rules, records):
+    loaded = load(project.rules(rules))
+    with open_context(loaded) as context:
+        return loaded.judge_batch(Given(records, "test"), context)
+
+
+def sent(result):
+    return {topic: [json.loads(value) for value in output.values] for topic, output in result.outputs.items()}
+
+
+def test_a_record_goes_to_every_route_that_takes_it_or_else_to_unrouted(project):
+    result = judged(project, "routes:\n  small: n < 5\n  even: n % 2 == 0", [{"n": 2}, {"n": 7}, b"{", {"n": 8}])
+    assert result.routes() == [["small", "even"], ["t.unrouted"], [], ["even"]]
+    assert result.dead[2].code == "undecodable"
+
+
+def test_untouched_records_and_originals_keep_their_bytes(project):
+    raw = b'{ "n": 1.10,   "big": 1e400 }'
+    assert judged(project, "steps:\n  - require: [n]", [raw]).outputs["t.valid"].values == [raw]
+    rules = "steps:\n  - set: {field: n, to: 2}\nroutes:\n  same: {original: true}"
+    assert judged(project, rules, [raw]).outputs["same"].values == [raw]
+
+
+def test_our_own_keys_never_pass_through(project):
+    record = {"_kafka": {"key": "k"}, "_errors": [1], "_warnings": [1], "_original": {}, "n": 1}
+    result = sent(judged(project, "steps:\n  - check: n == 1", [record, record | {"n": 2}]))
+    assert result["t.valid"] == [{"n": 1}]
+    assert result["t.invalid"][0]["_original"] == {"n": 2}
+
+
+def test_fields_keep_their_order_and_shape(project):
+    rules = "routes:\n  slim: {fields: [z, buyer.city, items.sku, absent, _errors]}"
+    record = {"items": [{"sku": "A", "cost": 1}], "buyer": {"city": "Leeds", "card": "9"}, "z": 1}
+    assert judged(project, rules, [record]).outputs["slim"].values == [
+        b'{"z":1,"buyer":{"city":"Leeds"},"items":[{"sku":"A"}],"absent":null}'
+    ]
+
+
+def test_for_each_can_key_by_its_element_and_send_each_error(project):
+    rules = """
+        steps:
+          - require: [a, b]
+        routes:
+          lines: {for_each: order.items, key: order.items.n, when: order.items.n != 2}
+          errors: {for_each: _errors, fields: [_errors.field]}
+    """
+    result = judged(project, rules, [{"order": {"items": [{"n": 1.0}, {"n": 2}, {}]}}])
+    assert (result.outputs["lines"].rows, result.outputs["lines"].keys) == ([0, 0], [b"1", None])
+    assert sent(result)["errors"] == [{"_errors": {"field": "a"}}, {"_errors": {"field": "b"}}]
+
+
+def test_a_fan_out_past_the_limit_is_a_dead_letter_on_no_route(project):
+    huge = {"items": [0] * 1000, "note": "x" * 1_000_000}
+    result = judged(project, "routes:\n  all: true\n  each: {for_each: items}", [huge, {"items": [1]}])
+    assert result.routes() == [[], ["all", "each"]]
+    assert result.dead[0].code == "too_large"

@@ -1,0 +1,61 @@
+import json
+
+import pytest
+
+from streamsift.engine.load import load_outline
+from streamsift.tools.check import find_doubts
+
+
+def doubts(project, rules, files=None):
+    return [f"{doubt.line}: {doubt.message}" for doubt in find_doubts(load_outline(project.rules(rules, files)))]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "false",
+        "valid and not valid",
+        "age > 65 and age < 18",
+        "10 < age < -5",
+        'kind == "a" and kind == "b"',
+        'kind in ["a", "b"] and kind == "c" and len(name) > 2',
+        "age is None and age >= 0",
+        'failed("quiet")',
+    ],
+)
+def test_a_route_that_can_never_fire(project, condition):
+    rules = f"steps:\n  - require: {{name: quiet, fields: [a], severity: ignore}}\nroutes:\n  out: '{condition}'"
+    assert doubts(project, rules) == [f"4: '{condition}' is never true, so this route can never fire"]
+
+
+@pytest.mark.parametrize(
+    "condition",
+    ["1 < age < 2", "age > 65 or age < 18", "not age > 1 and not age <= 1", '"a" < name < "b"', "a > b and b > 1"],
+)
+def test_a_condition_that_can_go_either_way_is_no_doubt(project, condition):
+    assert doubts(project, f"steps:\n  - check: '{condition}'") == []
+
+
+def test_a_check_that_cannot_fail(project):
+    (doubt,) = doubts(project, 'steps:\n  - check: kind != "a" or kind != "b"')
+    assert "always true" in doubt
+
+
+def test_keys_with_nothing_in_common_and_a_table_that_nothing_uses(project):
+    rules = "tables: {spare: a.csv}\nsteps:\n  - duplicates: {keys: [[email], [phone]], within: 1h}"
+    unused, confined = doubts(project, rules, {"a.csv": "a\n1\n"})
+    assert unused == "1: no step uses the table 'spare'"
+    assert confined.startswith("3: ")
+    assert "one partition" in confined
+
+
+def test_a_topic_table_needs_no_broker(project):
+    assert doubts(project, "tables: {a: {topic: ref}}\nsteps:\n  - table_range: {table: a, keys: [code]}") == []
+
+
+def test_doubts_fail_the_command_only_when_strict(project):
+    rules = "tables: {a: a.csv}\nsteps:\n  - table_range: {table: a, value: n, start: low, end: high, as: number}"
+    project.rules(rules, {"a.csv": "low,high\n1,5\n9,7\n"})
+    done = project.cli("check", "rules.yaml", "--json")
+    assert (done.returncode, [each["line"] for each in json.loads(done.stdout)["warnings"]]) == (0, [3])
+    assert project.cli("check", "rules.yaml", "--strict").returncode == 1

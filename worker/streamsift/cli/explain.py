@@ -1,0 +1,65 @@
+from typing import Annotated
+
+import typer
+
+from streamsift.cli import common
+from streamsift.engine.context import open_context
+from streamsift.engine.load import load
+from streamsift.model import Record
+from streamsift.tools.explain import StepTrace, explain_record
+
+
+def explain(
+    rules: common.RulesArgument,
+    record: Annotated[
+        str,
+        typer.Argument(
+            metavar="RECORD",
+            help="JSON, FILE:LINE, or a FILE (- for standard input) for its first record. "
+            "A rejected record stands for its _original.",
+        ),
+    ],
+    table: common.TableOption = None,
+    json: common.JsonOption = False,
+) -> None:
+    """Show what each step and route made of one record."""
+    loaded = load(rules, common.stand_ins(table))
+    with open_context(loaded) as context:
+        explanation = explain_record(loaded, record, context)
+    if json:
+        common.print_json(explanation)
+        return
+    if "line" in explanation.origin and not record.lstrip().startswith(("{", "[")):
+        common.say(f"{explanation.origin['file']}:{explanation.origin['line']}\n", "bold")
+    for step in explanation.steps:
+        _print_step(step)
+    if explanation.dead:
+        common.say(f"This is a dead letter: {explanation.dead.code}.", "bold red")
+    else:
+        common.say(f"\nThe record is {'valid' if explanation.valid else 'invalid'}.", "bold")
+    common.print_table(
+        ("Route", "Messages", "Why"), ((route.topic, route.messages, route.because) for route in explanation.routes)
+    )
+
+
+def _print_step(step: StepTrace) -> None:
+    if step.skipped:
+        common.say(f"skipped  {step.step}: {step.skipped}", "dim")
+    elif step.errors:
+        common.say(f"FAILED   {step.step}", "bold red")
+    else:
+        common.say(*((f"warned   {step.step}", "yellow") if step.warnings else (f"passed   {step.step}", "green")))
+    _print_values("read", step.read)
+    _print_values("wrote", step.wrote)
+    for failure in (*step.errors, *step.warnings):
+        subject = f"{failure['field']}: " if failure["field"] else ""
+        common.say(f"           {failure['code']}: {subject}{failure['message']}")
+    for row in step.rows:
+        _print_values(f"{row.role} row, {row.table} line {row.line}:", row.cells)
+
+
+def _print_values(label: str, values: Record) -> None:
+    if values:
+        common.say(
+            f"           {label} " + ", ".join(f"{name} = {common.shown(each)}" for name, each in values.items())
+        )

@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamsift.cli import common
+from streamsift.tools.examples import run_examples
+
+
+def test(
+    rules: Annotated[list[Path], typer.Argument(metavar="RULES...", help="Rule sets, each with a .test.yaml.")],
+    table: common.TableOption = None,  # noqa: PT028
+    json: common.JsonOption = False,  # noqa: PT028
+) -> None:
+    """Run the examples in <rules>.test.yaml, and show differences."""
+    # A shell's *.yaml takes in the examples too, and naming those means their rule set.
+    files = dict.fromkeys(file.with_name(file.name.replace(".test.yaml", ".yaml")) for file in rules)
+    outcomes = [outcome for file in files for outcome in run_examples(file, common.stand_ins(table))]
+    failed = [outcome for outcome in outcomes if outcome.differences]
+    if json:
+        common.print_json({"passed": len(outcomes) - len(failed), "failed": len(failed), "tests": outcomes})
+    else:
+        for outcome in failed:
+            common.say(f"FAILED {outcome.file}:{outcome.line}: {outcome.name}", "bold red")
+            for difference in outcome.differences:
+                common.say(f"  {difference.what}\n    expected {common.shown(difference.expected)}")
+                common.say(f"    got      {common.shown(difference.got)}")
+        common.say(f"{len(outcomes) - len(failed)} passed, {len(failed)} failed", "red" if failed else "green")
+    if failed:
+        raise typer.Exit(1)

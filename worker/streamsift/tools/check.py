@@ -1,0 +1,54 @@
+"""Finds what is likely a mistake in a rule set that loads."""
+
+from collections.abc import Iterator
+
+from streamsift.engine.ruleset import RuleSet
+from streamsift.engine.stages import Remembering, walk
+from streamsift.model import ConfigError
+from streamsift.tools.satisfiable import can_be
+
+
+def find_doubts(rules: RuleSet) -> list[ConfigError]:
+    doubts = [*rules.doubts(), *_dead_conditions(rules), *_one_partition(rules), *_unused_tables(rules)]
+    # Two steps on one table find the same things.
+    return sorted({str(doubt): doubt for doubt in doubts}.values(), key=lambda each: (str(each.file), each.line or 0))
+
+
+def _dead_conditions(rules: RuleSet) -> Iterator[ConfigError]:
+    document = rules.definition.document
+    silent = {stage.actor.name for stage in walk(rules.stages) if stage.actor.severity == "ignore"}
+    silent -= {stage.actor.name for stage in walk(rules.stages) if stage.actor.severity != "ignore"}
+    for use in rules.expressions:
+        if use.option == "to":
+            continue
+        if not can_be(True, use.expression, silent):
+            yield ConfigError(f"'{use.text}' is never true, so {_NEVER_TRUE[use.option]}", document.path, use.line)
+        elif use.option == "that" and not can_be(False, use.expression, silent):
+            yield ConfigError(f"'{use.text}' is always true, so this check can never fire", document.path, use.line)
+
+
+_NEVER_TRUE = {
+    "that": "every record fails this check",
+    "when": "this step can never fire",
+    "where": "this step can never find a partner",
+    "route": "this route can never fire",
+}
+
+
+def _one_partition(rules: RuleSet) -> Iterator[ConfigError]:
+    if rules.shuffle_fields:
+        return
+    document = rules.definition.document
+    if names := [stage.actor.name for stage in walk(rules.stages) if isinstance(stage, Remembering)]:
+        yield ConfigError(
+            f"the keys of {' and '.join(names)} have no field in common, so on Kafka all records go through one "
+            f"partition and more workers will not help; put one field in every key",
+            document.path,
+            document.root.line_of("duplicates"),
+        )
+
+
+def _unused_tables(rules: RuleSet) -> Iterator[ConfigError]:
+    document = rules.definition.document
+    for name in rules.shelf.unused:
+        yield ConfigError(f"no step uses the table '{name}'", document.path, document.root.at("tables", name).key_line)

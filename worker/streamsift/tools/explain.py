@@ -1,0 +1,152 @@
+"""What each step and route made of one record."""
+
+import re
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from streamsift.batch import Batch, Context
+from streamsift.engine.given import Given
+from streamsift.engine.routes import Route
+from streamsift.engine.ruleset import Judged, RuleSet
+from streamsift.fields import VERDICT_KEYS, Field
+from streamsift.formats.codec import encode
+from streamsift.formats.inputs import read_input
+from streamsift.model import Arrivals, ConfigError, Dead, Failure, Record
+from streamsift.tools.originals import Originals
+
+
+@dataclass(slots=True)
+class TableRow:
+    table: str
+    line: int
+    role: str
+    """`used`, `nearest` for a miss, or `listed` on a blocklist."""
+    cells: dict[str, str | None]
+
+
+@dataclass(slots=True)
+class StepTrace:
+    step: str
+    read: Record = field(default_factory=dict)
+    wrote: Record = field(default_factory=dict)
+    errors: list[Failure] = field(default_factory=list)
+    warnings: list[Failure] = field(default_factory=list)
+    rows: list[TableRow] = field(default_factory=list)
+    skipped: str | None = None
+    """Why it did not run."""
+
+
+@dataclass(slots=True)
+class RouteTrace:
+    topic: str
+    messages: int
+    because: str
+
+
+@dataclass(slots=True)
+class Explanation:
+    origin: Record
+    valid: bool
+    dead: Dead | None
+    steps: list[StepTrace]
+    routes: list[RouteTrace]
+    record: Record
+
+
+def explain_record(rules: RuleSet, record: str, context: Context) -> Explanation:
+    """`record` is JSON, `FILE` or `FILE:LINE`. A file's earlier records are judged first, for `duplicates` to find."""
+    chosen = Originals(Given([record], "<argument>")) if record.lstrip()[:1] in "{[" else _find(rules, record, context)
+    tracer = context.observer = _Tracer(rules)
+    judged = rules.judge_batch(chosen, context)
+    dead = judged.dead.get(0)
+    routes = [RouteTrace(rules.dead, 1, dead.message)] if dead else list(_routes(rules, judged))
+    shown = {key: value for key, value in judged.records[0].items() if key not in VERDICT_KEYS}
+    return Explanation(chosen.origin(0).as_json(), not (dead or judged.errors), dead, tracer.steps, routes, shown)
+
+
+def _find(rules: RuleSet, place: str, context: Context) -> Arrivals:
+    numbered = None if Path(place).exists() else re.fullmatch(r"(.+):(\d+)", place)
+    file, line = (numbered[1], int(numbered[2])) if numbered else (place, None)
+    for batch in read_input(file, rules.field_names):
+        rows = range(len(batch.values))
+        row = next((row for row in rows if line is None or batch.origin(row).position >= line), len(rows))
+        if rules.window_specs and row:
+            rules.judge_batch(Originals(batch, rows[:row]), context)
+        if row in rows:
+            if line is not None and (start := batch.origin(row).position) != line:
+                raise ConfigError(f"no record starts on this line; the next one is on line {start}", file, line)
+            return Originals(batch, [row])
+    raise ConfigError("there is no record here", file, line)
+
+
+class _Tracer:
+    """Observes a batch of one."""
+
+    def __init__(self, rules: RuleSet) -> None:
+        self._tables = rules.shelf.loaded
+        self.steps: list[StepTrace] = []
+        self._seen = (0, 0)
+
+    def skipped(self, batch: Batch, because: str) -> None:
+        self.steps.append(StepTrace(batch.actor.name, _values(batch, batch.actor.reads), skipped=because))
+
+    def starting(self, batch: Batch) -> None:
+        last = self.steps[-1] if self.steps else None
+        read = _values(batch, batch.actor.reads)
+        # The parts of a step that works field by field show as one.
+        if last and last.step == batch.actor.name and not last.skipped and last.read.keys().isdisjoint(read):
+            last.read |= read
+        else:
+            self.steps.append(StepTrace(batch.actor.name, read))
+
+    def used_row(self, batch: Batch, table: str, line: int) -> None:
+        self._show_row(table, line, "used")
+
+    def finished(self, batch: Batch) -> None:
+        trace, errors, warnings = self.steps[-1], batch.ledger.errors.get(0, []), batch.ledger.warnings.get(0, [])
+        new_errors, new_warnings = errors[self._seen[0] :], warnings[self._seen[1] :]
+        self._seen = len(errors), len(warnings)
+        trace.errors += new_errors
+        trace.warnings += new_warnings
+        written = _values(batch, batch.actor.writes)
+        if new_errors or new_warnings:
+            written = {name: value for name, value in written.items() if value not in (None, trace.read.get(name))}
+        trace.wrote |= written
+        for failure in (*new_errors, *new_warnings):
+            if "table" in failure and "line" in failure:
+                self._show_row(
+                    failure["table"], failure["line"], "listed" if failure["code"] == "listed" else "nearest"
+                )
+
+    def _show_row(self, name: str, line: int, role: str) -> None:
+        table = self._tables.get(name)
+        cells = dict(zip(table.columns, table.rows[table.lines.index(line)], strict=False)) if table else {}
+        self.steps[-1].rows.append(TableRow(name, line, role, cells))
+
+
+def _values(batch: Batch, fields: tuple[Field, ...]) -> Record:
+    return {batch.full_name(each): deepcopy(batch.read(0, each)) for each in fields}
+
+
+def _routes(rules: RuleSet, judged: Judged) -> Iterator[RouteTrace]:
+    for route in rules.compiled_routes:
+        messages = len(judged.outputs[route.topic].rows) if route.topic in judged.outputs else 0
+        condition = rules.definition.routes[route.topic].when
+        yield RouteTrace(route.topic, messages, _because(route, condition, messages, judged.records[0]))
+    if rules.unrouted in judged.outputs:
+        yield RouteTrace(rules.unrouted, 1, "no route takes it")
+
+
+def _because(route: Route, condition: str | None, messages: int, record: Record) -> str:
+    if route.for_each:
+        elements = route.for_each.get(record)
+        if type(elements) is not list or not elements:
+            return f"{route.for_each.name} has no elements"
+        which = f"`{condition}` is true of {messages} of" if condition else "one for each of"
+        return f"{which} the {len(elements)} in {route.for_each.name}"
+    if route.when is None:
+        return "it takes every record"
+    read = [f"{each.name} = {encode(each.get(record)).decode()}" for each in route.when.reads if not each.in_message]
+    return f"`{condition}` is {'true' if messages else 'false'}" + (f", with {', '.join(read)}" if read else "")
