@@ -6,11 +6,14 @@ from typing import TypeVar
 K = TypeVar("K")
 V = TypeVar("V")
 
+_LONGEST_KEY = 100
+
 
 class Memo(dict[K, V]):
     """`memo[key]` is `compute(key)`, remembered. A hit is one dict lookup, which also suits `str.translate`.
 
-    It starts afresh when full, which costs less than tracking use: the common keys are back within a batch.
+    It starts afresh when full, which costs less than tracking use: the common keys are back within a batch. Long
+    texts are not kept, so that the limit bounds its bytes too.
     """
 
     def __init__(self, compute: Callable[[K], V], limit: int = 50_000) -> None:
@@ -18,7 +21,9 @@ class Memo(dict[K, V]):
         self._compute, self._limit = compute, limit
 
     def __missing__(self, key: K) -> V:
-        if len(self) >= self._limit:
-            self.clear()
-        value = self[key] = self._compute(key)
+        value = self._compute(key)
+        if not isinstance(key, str) or len(key) <= _LONGEST_KEY:
+            if len(self) >= self._limit:
+                self.clear()
+            self[key] = value
         return value
