@@ -37,6 +37,9 @@ class Messages:
     def __len__(self) -> int:
         return len(self.offsets)
 
+    def has_tombstones(self) -> bool:
+        return not all(self.values) and None in self.values
+
     def take(self, rows: Sequence[int]) -> "Messages":
         """The messages at these rows, which ascend."""
         if len(rows) == len(self):

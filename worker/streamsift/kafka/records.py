@@ -57,7 +57,7 @@ _LEADS = [b"\0\0" + VARINT[delta] for delta in range(_BATCH_RECORDS)]  # Attribu
 
 def encode_headers(headers: Iterable[Header]) -> bytes:
     """Without the count that goes before them."""
-    return b"".join([_sized(name) + _sized(value) for name, value in headers])
+    return b"".join([sized(name) + sized(value) for name, value in headers])
 
 
 def encode_bodies(
@@ -68,7 +68,7 @@ def encode_bodies(
     return [
         join((varint[len(key)], key, varint[len(value)], value, tail))
         if key is not None and value is not None
-        else join((_sized(key), _sized(value), tail))
+        else join((sized(key), sized(value), tail))
         for key, value, tail in zip(keys, values, headers, strict=False)
     ]
 
@@ -111,7 +111,7 @@ def encode_batch(bodies: list[bytes], producer_id: int, epoch: int, sequence: in
     return _PREFIX.pack(0, _PREFIX.size - _LENGTH_END + len(checked), -1, 2, calc_crc32c(checked)) + checked
 
 
-def _sized(data: bytes | None) -> bytes:
+def sized(data: bytes | None) -> bytes:
     return _NULL if data is None else VARINT[len(data)] + data
 
 
@@ -205,7 +205,7 @@ def _decode_slowly(batch: memoryview) -> Iterator[_Record]:
         value, at = decode_varint(data, at)
         return int(value)
 
-    def sized() -> bytes | None:
+    def field() -> bytes | None:
         nonlocal at
         if (size := number()) < 0:
             return None
@@ -214,7 +214,7 @@ def _decode_slowly(batch: memoryview) -> Iterator[_Record]:
 
     for _ in range(count):
         _length, _attributes, time_delta, offset_delta = number(), number(), number(), number()
-        key, value = sized(), sized()
-        headers = [((sized() or b"").decode("utf-8", "surrogateescape"), sized()) for _ in range(number())]
+        key, value = field(), field()
+        headers = [((field() or b"").decode("utf-8", "surrogateescape"), field()) for _ in range(number())]
         timestamp = last_time if attributes & _APPEND_TIME else first_time + time_delta
         yield _Record(base + offset_delta, timestamp, key, value, headers)

@@ -1,0 +1,24 @@
+"""One version of the rules, with the topics that it writes."""
+
+import hashlib
+from collections.abc import Mapping
+
+from streamsift.engine.ruleset import RuleSet
+from streamsift.kafka.progress import Layout
+from streamsift.kafka.topics import Topic, shuffle_topic, window_topic
+
+
+class Edition:
+    """It never changes. A transaction takes the current one when it begins, so no verdict sees half of two."""
+
+    def __init__(self, rules: RuleSet, topics: Mapping[str, Topic]) -> None:
+        self.rules, self.topics = rules, topics
+        self.shuffle, self.window = shuffle_topic(rules.name), window_topic(rules.name)
+        self.max_bytes = {name: topic.max_bytes for name, topic in topics.items()}
+        self.tables = ",".join(f"{name}={version}" for name, version in rules.table_versions.items())
+        self.shuffle_partitions = topics[self.shuffle].partitions if rules.window_specs else 0
+        self.retention = max((spec.retention for spec in rules.window_specs), default=0)
+        steps = [spec.as_json() for spec in rules.window_specs]
+        self.layout = Layout(list(rules.shuffle_fields), self.shuffle_partitions, steps) if steps else None
+        self.placer = hashlib.sha256(f"{rules.version} {self.tables} {self.shuffle_partitions}".encode()).digest()[:8]
+        """Equal for editions that are sure to send a record to the same shuffle partition."""

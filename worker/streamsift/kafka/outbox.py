@@ -1,0 +1,169 @@
+"""What one transaction will write: outputs, dead letters, tombstones and internal messages."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from operator import itemgetter
+from typing import NamedTuple, TypeVar
+
+from aiokafka import TopicPartition
+
+from streamsift.batch import Context
+from streamsift.engine.ruleset import RuleSet
+from streamsift.kafka import shuffle
+from streamsift.kafka.edition import Edition
+from streamsift.kafka.headers import Failures, dead_letter, output_headers
+from streamsift.kafka.messages import Messages
+from streamsift.kafka.records import NO_HEADERS, body_room, encode_bodies, partitions_of
+from streamsift.kafka.status import StageName, Tally
+from streamsift.kafka.topics import Topic
+from streamsift.model import Dead
+
+T = TypeVar("T")
+
+_INTERNAL_OVERHEAD = 8
+"""The most that a body adds to a value that has no key or headers."""
+
+
+class _Routed(NamedTuple):
+    """One topic's messages, in the input's order. With no `keys`, each keeps the input's."""
+
+    rows: Sequence[int]
+    values: Sequence[bytes | None]
+    keys: Sequence[bytes | None] | None
+
+
+class _Verdicts(NamedTuple):
+    outputs: dict[str, _Routed]
+    dead: dict[int, Dead]
+    errors: Failures
+    warnings: Failures
+
+
+class _Encoded(NamedTuple):
+    rows: Sequence[int]
+    keys: Sequence[bytes | None]
+    bodies: list[bytes]
+
+
+class Outbox:
+    """Everything in `bodies` has been checked against its topic's settings, so that no record can stop the stream."""
+
+    def __init__(self, stage: StageName, edition: Edition) -> None:
+        self.edition = edition
+        self.bodies: defaultdict[TopicPartition, list[bytes]] = defaultdict(list)
+        self.size = 0
+        self.tally = Tally(stage)
+
+    def judge(self, messages: Messages, context: Context) -> None:
+        """Sends each message to all of its routes or, as a dead letter, to none."""
+        if not messages:
+            return
+        outputs, dead, errors, warnings = _judge(self.edition.rules, messages, context)
+        headers = output_headers(messages, self.edition, errors, warnings)
+        encoded = {topic: _encode(routed, messages, headers) for topic, routed in outputs.items()}
+        refused: dict[int, Dead] = {}
+        for topic, each in encoded.items():
+            refused.update(_unwritable(self.edition.topics[topic], each))
+        for topic, each in encoded.items():
+            self._route(topic, _without(refused, each) if refused else each, messages)
+        for row, why in sorted((dead | refused).items()):
+            self._bury(messages, row, why)
+
+        self.tally.records += len(messages)
+        self.tally.failures.update((f["step"], f["code"], "error") for each in errors.values() for f in each)
+        self.tally.failures.update((f["step"], f["code"], "warning") for each in warnings.values() for f in each)
+
+    def forward(self, messages: Messages, partition: int) -> None:
+        """Sends records of one input partition to one partition of the shuffle."""
+        if not messages:
+            return
+        topic = self.edition.shuffle
+        for data, packed in shuffle.pack(shuffle.Parcel(self.edition.placer, messages), self.room(topic)):
+            if data is None:
+                self._bury(packed, 0, _too_large(self.edition.topics[topic]))
+                self.tally.records += 1
+            else:
+                self.store(TopicPartition(topic, partition), data)
+                self.tally.forwarded += len(packed)
+
+    def store(self, place: TopicPartition, data: bytes) -> None:
+        """Adds a message of at most `room` bytes to an internal topic."""
+        self.bodies[place] += encode_bodies([None], [data], [NO_HEADERS])
+        self.size += len(data)
+
+    def room(self, topic: str) -> int:
+        return body_room(self.edition.max_bytes[topic]) - _INTERNAL_OVERHEAD
+
+    def _route(self, topic: str, encoded: _Encoded, messages: Messages) -> None:
+        rows, keys, bodies = encoded
+        count = self.edition.topics[topic].partitions
+        shares: list[list[bytes]] = [[] for _ in range(count)]
+        for partition, body in zip(partitions_of(keys, _at(rows, messages.sources), count), bodies, strict=True):
+            shares[partition].append(body)
+        for partition, share in enumerate(shares):
+            if share:
+                self.bodies[TopicPartition(topic, partition)] += share
+        self.size += sum(map(len, bodies))
+        self.tally.routes[topic] += len(bodies)
+
+    def _bury(self, messages: Messages, row: int, why: Dead) -> None:
+        topic = self.edition.topics[self.edition.rules.dead]
+        key, body = dead_letter(messages, row, why, self.edition)
+        (partition,) = partitions_of([key], [messages.sources[row]], topic.partitions)
+        self.bodies[TopicPartition(topic.name, partition)].append(body)
+        self.size += len(body)
+        self.tally.routes[topic.name] += 1
+        self.tally.dead[why.code] += 1
+
+
+def _judge(rules: RuleSet, messages: Messages, context: Context) -> _Verdicts:
+    """A tombstone is no record, so the engine never sees it. It keeps its place among the records of its topics."""
+    if not messages.has_tombstones():
+        judged = rules.judge_batch(messages.as_arrivals(), context)
+        outputs = {topic: _Routed(*output) for topic, output in judged.outputs.items()}
+        return _Verdicts(outputs, judged.dead, judged.errors, judged.warnings)
+
+    rows = [row for row, value in enumerate(messages.values) if value is not None]
+    verdicts = _judge(rules, messages.take(rows), context) if rows else _Verdicts({}, {}, {}, {})
+    outputs = {topic: routed._replace(rows=_at(routed.rows, rows)) for topic, routed in verdicts.outputs.items()}
+    tombstones = [(row, None, messages.keys[row]) for row, value in enumerate(messages.values) if value is None]
+    for topic in dict.fromkeys(rules.tombstone_topics):
+        taken, values, keys = outputs.get(topic, _Routed([], [], None))
+        merged = [*zip(taken, values, _at(taken, messages.keys) if keys is None else keys, strict=True), *tombstones]
+        outputs[topic] = _Routed(*zip(*sorted(merged, key=itemgetter(0)), strict=True))
+    return _Verdicts(
+        outputs,
+        {rows[row]: why for row, why in verdicts.dead.items()},
+        {rows[row]: failures for row, failures in verdicts.errors.items()},
+        {rows[row]: failures for row, failures in verdicts.warnings.items()},
+    )
+
+
+def _encode(routed: _Routed, messages: Messages, headers: list[bytes]) -> _Encoded:
+    keys = _at(routed.rows, messages.keys) if routed.keys is None else routed.keys
+    return _Encoded(routed.rows, keys, encode_bodies(keys, routed.values, _at(routed.rows, headers)))
+
+
+def _unwritable(topic: Topic, encoded: _Encoded) -> Iterator[tuple[int, Dead]]:
+    rows, keys, bodies = encoded
+    room = body_room(topic.max_bytes)
+    if max(map(len, bodies), default=0) > room:
+        yield from ((row, _too_large(topic)) for row, body in zip(rows, bodies, strict=True) if len(body) > room)
+    if topic.compacted:
+        keyless = Dead("unwritable", f"has no key, which the compacted topic '{topic.name}' needs")
+        yield from ((row, keyless) for row, key in zip(rows, keys, strict=True) if key is None)
+
+
+def _too_large(topic: Topic) -> Dead:
+    return Dead("unwritable", f"is too large for '{topic.name}', whose max.message.bytes is {topic.max_bytes}")
+
+
+def _without(refused: dict[int, Dead], encoded: _Encoded) -> _Encoded:
+    kept = [row not in refused for row in encoded.rows]
+    rows, keys, bodies = encoded
+    return _Encoded(list(compress(rows, kept)), list(compress(keys, kept)), list(compress(bodies, kept)))
+
+
+def _at(rows: Sequence[int], column: Sequence[T]) -> Sequence[T]:
+    return itemgetter(*rows)(column) if len(rows) > 1 else [column[row] for row in rows]

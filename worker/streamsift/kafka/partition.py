@@ -1,0 +1,209 @@
+"""A partition's life.
+
+    starting ──> restoring ──> running <──> paused
+        ^            │            │
+        └────────────┴────────────┘  any passing error
+
+Every way into `running` leads through a new producer and a stable read of the offset. An error takes the producer, the
+fetched messages and any uncommitted state with it, together; nothing is ever patched up.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
+
+from aiokafka import TopicPartition
+
+from streamsift.kafka.edition import Edition
+from streamsift.kafka.errors import FencedError, PassingError, UnfitError
+from streamsift.kafka.group import RebalanceError
+from streamsift.kafka.link import Link
+from streamsift.kafka.offsets import how_to_set
+from streamsift.kafka.progress import Progress
+from streamsift.kafka.records import Fetched
+from streamsift.kafka.stages import Stage
+from streamsift.kafka.status import StageName, State, Tally
+from streamsift.model import RunError
+
+T = TypeVar("T")
+
+COMMIT_INTERVAL = 0.05
+"""The least seconds between a partition's transactions, unless it has a backlog."""
+_LONGEST_PAUSE = 1.0
+_WORRYING_SETBACKS, _MOST_REFUSALS = 3, 5
+
+log = logging.getLogger("streamsift.kafka")
+
+
+class Host(Protocol):
+    """What a partition needs of its worker."""
+
+    @property
+    def edition(self) -> Edition: ...
+    @property
+    def fetch_bytes(self) -> int: ...
+    def new_stage(self, place: TopicPartition, progress: Progress) -> Stage: ...
+    def on_engine(self, call: Callable[..., T], *arguments: Any) -> Awaitable[T]: ...
+    def offer(self, work: "Work") -> None: ...
+    def on_commit(self, tally: Tally) -> None: ...
+    async def refresh_topics(self) -> None: ...
+
+
+@dataclass(slots=True)
+class Work:
+    """A partition's next batch, on its way to an agent. The partition waits until it is `done`."""
+
+    stage: StageName
+    commit: Callable[[], Awaitable[None]] = field(repr=False)
+    begun: bool = False
+    done: asyncio.Future[Exception | None] = field(default_factory=asyncio.Future, repr=False)
+
+    async def process(self) -> None:
+        """Hands any error to the partition, whose business it is."""
+        if self.done.done():
+            return
+        self.begun = True
+        outcome: Exception | None = PassingError("the batch was cancelled")
+        try:
+            await self.commit()
+            outcome = None
+        except Exception as error:
+            outcome = error
+        finally:
+            self.done.set_result(outcome)
+
+
+class Partition:
+    def __init__(self, link: Link, host: Host) -> None:
+        self.place = link.place
+        self.state: State = "starting"
+        self.stage: Stage | None = None
+        self.committed: Progress | None = None
+        """What the stage stands for, or None while it holds anything more or less than what is committed."""
+        self._link, self._host = link, host
+        self._setbacks = self._refusals = 0
+
+    async def run(self) -> None:
+        """Lives until a RunError, or until it is cancelled. A batch that an agent has begun is finished first."""
+        while True:
+            try:
+                await self._follow(await self._recover())
+            except PassingError as error:
+                await self._fall_back(error)
+
+    async def close(self) -> None:
+        stage, self.stage, self.committed = self.stage, None, None
+        if stage:
+            await self._host.on_engine(stage.close)
+
+    # Starting and restoring
+
+    async def _recover(self) -> Stage:
+        # Asking first keeps a worker that was fenced from fencing the rightful owner in its turn.
+        await self._link.confirm_ownership()
+        await self._link.new_producer()
+        progress = await self._link.committed()
+        try:
+            progress = await self._in_range(progress)
+            if self.stage is None or self.committed != progress:
+                return await self._restore(progress)
+            return self.stage
+        except RunError as error:
+            # If this worker was frozen meanwhile, what seems lost was trimmed by the partition's next owner.
+            if await self._link.committed() != progress:
+                raise FencedError("another worker has moved on") from error
+            raise
+
+    async def _in_range(self, progress: Progress | None) -> Progress:
+        low, high = await self._link.bounds(self.place)
+        if progress is not None and low <= progress.offset <= high:
+            return progress
+        if progress is None:
+            problem = "has lost its committed offset, as happens when a topic is deleted"
+        elif progress.offset < low:
+            problem = f"now begins at {low}, so offsets {progress.offset} to {low - 1} were removed before being read"
+        else:
+            problem = f"ends at {high}, before its committed offset {progress.offset}, so it has lost records"
+        topic, partition = self.place
+        raise RunError(
+            f"partition {partition} of '{topic}' {problem}. To go on with what is there, stop the workers and run "
+            f"{how_to_set(self._link.group_name, f'{topic}:{partition}')}"
+        )
+
+    async def _restore(self, progress: Progress) -> Stage:
+        await self.close()
+        self.state, began = "restoring", time.monotonic()
+        self.stage = stage = self._host.new_stage(self.place, progress)
+        if stage.window:
+            async for messages in self._link.read(stage.window, *await self._link.bounds(stage.window)):
+                await self._host.on_engine(stage.restore, messages)
+            stage.restored()
+        if stage.windows and stage.windows.size:
+            seconds = time.monotonic() - began
+            log.info("%s/%d: restored %d records in %.1f s", *self.place, stage.windows.size, seconds)
+        self.committed = progress
+        return stage
+
+    # Running
+
+    async def _follow(self, stage: Stage) -> None:
+        fetched: Fetched | None = None
+        while True:
+            if stage.must_wait():
+                self.state = "paused"
+                await stage.wait()
+            self.state, offset = "running", stage.progress.offset
+            if fetched is None or fetched.exhausted or fetched.position != offset:
+                fetched = await self._link.fetch(offset, self._host.fetch_bytes)
+            if fetched.exhausted and not stage.due():
+                self._setbacks = 0
+                continue
+            began = time.monotonic()
+            await self._hand_over(stage, fetched)
+            if stage.progress.offset >= fetched.end:
+                fetched = None
+                await asyncio.sleep(max(0, began + COMMIT_INTERVAL - time.monotonic()))
+
+    async def _hand_over(self, stage: Stage, fetched: Fetched) -> None:
+        work = Work(stage.name, lambda: self._commit(stage, fetched))
+        self._host.offer(work)
+        try:
+            error = await asyncio.shield(work.done)
+        except asyncio.CancelledError:
+            if work.begun:
+                await asyncio.shield(work.done)
+            work.done.cancel()
+            raise
+        if error:
+            raise error
+
+    async def _commit(self, stage: Stage, fetched: Fetched) -> None:
+        """All the judging comes before the transaction begins, so that slow rules cannot make it time out."""
+        began, self.committed = time.monotonic(), None
+        outbox = await self._host.on_engine(stage.prepare, fetched, self._host.edition)
+        ends = await self._link.commit(outbox, stage.progress)
+        stage.committed(ends)
+        self.committed = stage.progress
+        self._setbacks = self._refusals = 0
+        outbox.tally.seconds = time.monotonic() - began
+        self._host.on_commit(outbox.tally)
+
+    async def _fall_back(self, error: PassingError) -> None:
+        self.state = "starting"
+        if self.committed is None:
+            await self.close()
+        if isinstance(error, RebalanceError):
+            await asyncio.sleep(COMMIT_INTERVAL)
+            return
+        self._setbacks += 1
+        self._refusals += isinstance(error, UnfitError)
+        if self._refusals == _MOST_REFUSALS:
+            raise RunError(f"{error}, though the batch fits the topic's settings. See the broker's log for why")
+        # One setback is routine. An outage is logged by whoever probes the broker, not once for each partition.
+        level = logging.WARNING if self._setbacks == _WORRYING_SETBACKS else logging.DEBUG
+        log.log(level, "%s/%d: going back to the committed offset: %s", *self.place, error)
+        await asyncio.sleep(min(COMMIT_INTERVAL * 2 ** min(self._setbacks, 10), _LONGEST_PAUSE))
+        await self._host.refresh_topics()  # This also waits out an outage.

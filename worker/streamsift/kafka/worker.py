@@ -1,0 +1,271 @@
+"""One member of a rule set's group: what the app drives. It knows nothing of Faust."""
+
+import asyncio
+import gc
+import logging
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from aiokafka import TopicPartition
+
+from streamsift.engine.ruleset import RuleSet
+from streamsift.kafka.admin import Admin
+from streamsift.kafka.cluster import Cluster, by_topic
+from streamsift.kafka.edition import Edition
+from streamsift.kafka.errors import DeniedError
+from streamsift.kafka.fetch import MOST_BYTES
+from streamsift.kafka.group import Group
+from streamsift.kafka.link import Link
+from streamsift.kafka.lookout import Lookout
+from streamsift.kafka.offsets import ensure_offsets
+from streamsift.kafka.partition import Partition, Work
+from streamsift.kafka.progress import Progress
+from streamsift.kafka.settings import Settings
+from streamsift.kafka.stages import Direct, Forward, Meet, Stage
+from streamsift.kafka.status import PartitionStatus, Tally
+from streamsift.kafka.topics import ensure_topics
+from streamsift.kafka.watermarks import Ends
+from streamsift.model import Micros, RunError
+from streamsift.window import Memory, Windows
+
+__all__ = ["CONCURRENCY", "Work", "Worker"]
+
+T = TypeVar("T")
+
+CONCURRENCY = 32
+"""How many of a stage's partitions should commit side by side."""
+_FETCH_BUDGET, _LEAST_FETCH = 32 * 1024 * 1024, 256 * 1024
+_CHORE_SECONDS = 5.0
+
+log = logging.getLogger("streamsift.kafka")
+
+
+class Worker:
+    """Call it from one event loop: `start`, then `poll` and `process` with `upkeep` every second, then `stop`.
+
+    Rules and windows run on one thread of their own, so heartbeats and open transactions never wait for a slow batch.
+    Whatever ends the worker, wherever it happens, is raised by `poll`.
+    """
+
+    edition: Edition
+
+    def __init__(self, settings: Settings, rules: RuleSet, memory: Memory, on_commit: Callable[[Tally], None]) -> None:
+        self.rules, self.on_commit = rules, on_commit
+        self._memory = memory
+        self._admin, self._cluster = Admin(settings), Cluster(settings)
+        self._group = Group(self._cluster, rules.name, self._take)
+        self._lookout = Lookout(self._admin, rules.name, rules.input_topic)
+        self._engine = ThreadPoolExecutor(1, "engine")
+        self._ready: asyncio.Queue[Work | BaseException] = asyncio.Queue()
+        self._owned: dict[TopicPartition, tuple[Partition, asyncio.Task[None]]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._chores: asyncio.Task[None] | None = None
+        self._changing = asyncio.Lock()
+        self._counts: dict[str, int] = {}
+        self._trimmed: dict[TopicPartition, int] = {}
+        self._start_ends: Ends = {}
+        self._refreshed = self._tidied = 0.0
+        self._stopping = False
+
+    # Driving it
+
+    async def start(self) -> None:
+        """Waits for a broker, makes every check that needs no partition, and sets out to join the group."""
+        self.edition = Edition(self.rules, await ensure_topics(self._admin, self.rules))
+        await self._subscribe()
+        look = await self._lookout.look()
+        for progress in look.progress.values():
+            if progress.layout and self.edition.layout:
+                progress.layout.require(self.edition.layout)
+        self._start_ends, self._refreshed = look.input_ends, time.monotonic()
+        # Records hold no cycles, and the collector would walk the tables and the window again and again.
+        gc.freeze()
+        gc.set_threshold(100_000, 20, 100)
+        self._spawn(self._group.run())
+
+    async def poll(self) -> Work:
+        """The next batch. A partition has at most one out at a time."""
+        work = await self._ready.get()
+        if isinstance(work, BaseException):
+            raise work
+        return work
+
+    async def process(self, work: Work) -> None:
+        """Judges and commits a batch."""
+        await work.process()
+
+    async def upkeep(self) -> None:
+        """Follows the group's progress and the topics' settings, and trims. In an outage it returns unfinished."""
+        if self._stopping:
+            return
+        if self._chores is None or self._chores.done():
+            self._chores = self._spawn(self._do_chores())
+        await asyncio.wait([self._chores], timeout=_CHORE_SECONDS)
+
+    async def use(self, rules: RuleSet) -> None:
+        """Swaps in reloaded rules, between batches. After a RunError the old ones are still in use."""
+        async with self._changing:
+            await self._change_to(rules)
+
+    async def drain(self) -> None:
+        """Returns once the group has routed all that the input held when this worker started."""
+        await self._lookout.until(lambda look: look.reached(self._start_ends))
+        await self._lookout.until_shuffle_is_judged()
+        # A worker that is only ever run to drain must forget too.
+        if self.edition.layout and (settled := (await self._settled())) is not None:
+            await self._lookout.until(lambda _: all(self._has_forgotten(each, settled) for each in self._partitions()))
+
+    async def stop(self) -> None:
+        """Finishes the batches that agents have begun, and hands the partitions back."""
+        self._stopping = True
+        partitions = self._partitions()
+        if tasks := list(self._tasks):
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+        with suppress(RunError, TimeoutError):
+            async with asyncio.timeout(2):
+                await self._trim()
+        await self._group.leave()
+        for partition in partitions:
+            await partition.close()
+        self._engine.shutdown(wait=False)
+        self._admin.close()
+        self._cluster.close()
+
+    # Looking at it
+
+    @property
+    def ready(self) -> bool:
+        return self._group.joined and all(each.state in ("running", "paused") for each in self._partitions())
+
+    @property
+    def watermark(self) -> Micros | None:
+        return self._lookout.watermarks.settled
+
+    def partitions(self) -> list[PartitionStatus]:
+        look, statuses = self._lookout.latest, []
+        for place, (partition, _) in sorted(self._owned.items()):
+            is_input = place.topic == self.rules.input_topic
+            end = look and (look.input_ends if is_input else look.shuffle_ends).get(place)
+            progress = partition.committed or (look and look.progress.get(place))
+            lag = None if end is None or progress is None else max(end - progress.offset, 0)
+            statuses.append(PartitionStatus("input" if is_input else "shuffle", *place, partition.state, lag))
+        return statuses
+
+    def windows(self) -> list[Windows]:
+        return [each.stage.windows for each in self._partitions() if each.stage and each.stage.windows]
+
+    # What its partitions call
+
+    @property
+    def fetch_bytes(self) -> int:
+        return min(max(_FETCH_BUDGET // max(len(self._owned), 1), _LEAST_FETCH), MOST_BYTES)
+
+    def new_stage(self, place: TopicPartition, progress: Progress) -> Stage:
+        if place.topic != self.rules.input_topic:
+            return Meet(place, progress, self._lookout, self.edition, self._memory)
+        if self.edition.layout:
+            return Forward(place, progress, self._lookout, self.edition.retention)
+        return Direct(place, progress, self._lookout)
+
+    def on_engine(self, call: Callable[..., T], *arguments: Any) -> Awaitable[T]:
+        return asyncio.wrap_future(self._engine.submit(call, *arguments))
+
+    def offer(self, work: Work) -> None:
+        self._ready.put_nowait(work)
+
+    async def refresh_topics(self) -> None:
+        """Reads the topics' settings and partition counts again, unless that has begun since the call."""
+        asked = time.monotonic()
+        async with self._changing:
+            if self._refreshed <= asked:
+                began = time.monotonic()
+                await self._change_to(self.rules)
+                await self._subscribe()
+                self._refreshed = began
+
+    # Inside
+
+    async def _change_to(self, rules: RuleSet) -> None:
+        edition = Edition(rules, await ensure_topics(self._admin, rules))
+        if self.edition.layout and edition.layout:
+            self.edition.layout.require(edition.layout)
+        self.rules, self.edition = rules, edition
+
+    async def _subscribe(self) -> None:
+        """The shuffle is read for as long as it exists, so that removing the `duplicates` step loses no record."""
+        edition, counts = self.edition, {}
+        if edition.layout:
+            counts = {edition.shuffle: edition.shuffle_partitions}
+        elif not self._counts or edition.shuffle in self._counts:
+            with suppress(DeniedError):
+                counts = await self._admin.partitions([edition.shuffle])
+        counts[self.rules.input_topic] = edition.topics[self.rules.input_topic].partitions
+        if counts != self._counts:
+            await ensure_offsets(self._admin, self._cluster, edition, counts)
+            self._counts = counts
+            self._lookout.shuffle_topic = edition.shuffle if edition.shuffle in counts else None
+            self._group.subscribe(counts)
+
+    def _take(self, assigned: frozenset[TopicPartition]) -> None:
+        if assigned == self._owned.keys() and assigned:
+            return
+        for place in self._owned.keys() - assigned:
+            self._owned.pop(place)[1].cancel()
+        for place in assigned - self._owned.keys():
+            partition = Partition(Link(place, self._admin, self._cluster, self._group), self)
+            self._owned[place] = partition, self._spawn(self._live(partition))
+        listed = "; ".join(f"{topic} {numbers}" for topic, numbers in by_topic(sorted(assigned)))
+        log.info("assigned %s", listed or "no partitions: there are more workers than partitions")
+
+    async def _live(self, partition: Partition) -> None:
+        try:
+            await partition.run()
+        finally:
+            if not self._stopping:
+                await partition.close()
+
+    async def _do_chores(self) -> None:
+        if time.monotonic() - self._tidied >= _CHORE_SECONDS:
+            await self.refresh_topics()
+            await self._trim()
+            self._tidied = time.monotonic()
+        await self._lookout.look()
+
+    async def _trim(self) -> None:
+        wanted = {
+            place: offset
+            for partition in self._partitions()
+            for place, offset in (partition.stage.trimmable() if partition.stage else {}).items()
+            if offset > self._trimmed.get(place, 0) and self._lookout.shuffle_topic
+        }
+        await self._admin.delete_records(wanted)
+        self._trimmed |= wanted
+
+    async def _settled(self) -> Micros | None:
+        await self._lookout.look()
+        return self.watermark
+
+    def _has_forgotten(self, partition: Partition, watermark: Micros) -> bool:
+        if partition.place.topic == self.rules.input_topic:
+            return True
+        committed = partition.committed.watermark if partition.committed else None
+        return committed is not None and committed >= watermark
+
+    def _partitions(self) -> list[Partition]:
+        return [partition for partition, _ in self._owned.values()]
+
+    def _spawn(self, call: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        def ended(task: asyncio.Task[None]) -> None:
+            self._tasks.discard(task)
+            if not task.cancelled() and (error := task.exception()):
+                self._ready.put_nowait(error)
+
+        task = asyncio.create_task(call)
+        self._tasks.add(task)
+        task.add_done_callback(ended)
+        return task
