@@ -1,9 +1,10 @@
 """One version of the rules, with the topics that it writes."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from streamsift.engine.ruleset import RuleSet
+from streamsift.kafka import shuffle
 from streamsift.kafka.progress import Layout
 from streamsift.kafka.topics import Topic, shuffle_topic, window_topic
 
@@ -22,3 +23,8 @@ class Edition:
         self.layout = Layout(list(rules.shuffle_fields), self.shuffle_partitions, steps) if steps else None
         self.placer = hashlib.sha256(f"{rules.version} {self.tables} {self.shuffle_partitions}".encode()).digest()[:8]
         """Equal for editions that are sure to send a record to the same shuffle partition."""
+
+    def spread(self, keys: Sequence[bytes | None], keyless: int) -> list[list[int]]:
+        """The rows for each shuffle partition. With no shared fields any record may match any other: all go to 0."""
+        count = self.shuffle_partitions
+        return shuffle.spread(keys, count, keyless % count if self.rules.shuffle_fields else 0)

@@ -24,7 +24,7 @@ from streamsift.kafka.link import Link
 from streamsift.kafka.offsets import how_to_set
 from streamsift.kafka.progress import Progress
 from streamsift.kafka.records import Fetched
-from streamsift.kafka.stages import Stage
+from streamsift.kafka.stage import Stage
 from streamsift.kafka.status import StageName, State, Tally
 from streamsift.model import RunError
 

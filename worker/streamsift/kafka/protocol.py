@@ -106,7 +106,7 @@ class OffsetFetchRequest(Struct):  # type: ignore[misc]
 
     def __init__(self, group: str, topics: list[tuple[str, list[int]]] | None, *, require_stable: bool) -> None:
         """With no `topics`, it asks for all that the group has."""
-        super().__init__(group, topics and [(*topic, None) for topic in topics], require_stable, None)
+        super().__init__(group, None if topics is None else [(*each, None) for each in topics], require_stable, None)
 
     def prepare(self, versions: dict[int, tuple[int, int]]) -> "OffsetFetchRequest":
         if versions[self.API_KEY][1] < self.API_VERSION:

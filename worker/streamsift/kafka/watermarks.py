@@ -33,6 +33,11 @@ class Look:
         """The progress of each partition that has not got as far."""
         return [at for place, end in ends.items() if (at := self.progress.get(place, _NOT_STARTED)).offset < end]
 
+    def lag(self, place: TopicPartition, newer: Progress | None) -> int | None:
+        """How many offsets are not yet committed. The partition's owner may know of `newer` progress."""
+        end, progress = self.input_ends.get(place, self.shuffle_ends.get(place)), newer or self.progress.get(place)
+        return None if end is None or progress is None else max(end - progress.offset, 0)
+
     @property
     def moves(self) -> int:
         return sum(progress.moves for progress in self.progress.values())

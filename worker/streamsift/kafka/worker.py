@@ -17,15 +17,17 @@ from streamsift.kafka.cluster import Cluster, by_topic
 from streamsift.kafka.edition import Edition
 from streamsift.kafka.errors import DeniedError
 from streamsift.kafka.fetch import MOST_BYTES
+from streamsift.kafka.forward import Forward
 from streamsift.kafka.group import Group
 from streamsift.kafka.link import Link
 from streamsift.kafka.lookout import Lookout
+from streamsift.kafka.meet import Meet
 from streamsift.kafka.offsets import ensure_offsets
 from streamsift.kafka.partition import Partition, Work
 from streamsift.kafka.progress import Progress
 from streamsift.kafka.settings import Settings
-from streamsift.kafka.stages import Direct, Forward, Meet, Stage
-from streamsift.kafka.status import PartitionStatus, Tally
+from streamsift.kafka.stage import Direct, Stage
+from streamsift.kafka.status import PartitionStatus, StageName, Tally
 from streamsift.kafka.topics import ensure_topics
 from streamsift.kafka.watermarks import Ends
 from streamsift.model import Micros, RunError
@@ -115,7 +117,7 @@ class Worker:
         await self._lookout.until(lambda look: look.reached(self._start_ends))
         await self._lookout.until_shuffle_is_judged()
         # A worker that is only ever run to drain must forget too.
-        if self.edition.layout and (settled := (await self._settled())) is not None:
+        if self.edition.layout and (settled := self.watermark) is not None:
             await self._lookout.until(lambda _: all(self._has_forgotten(each, settled) for each in self._partitions()))
 
     async def stop(self) -> None:
@@ -147,13 +149,11 @@ class Worker:
         return self._lookout.watermarks.settled
 
     def partitions(self) -> list[PartitionStatus]:
-        look, statuses = self._lookout.latest, []
+        statuses = []
         for place, (partition, _) in sorted(self._owned.items()):
-            is_input = place.topic == self.rules.input_topic
-            end = look and (look.input_ends if is_input else look.shuffle_ends).get(place)
-            progress = partition.committed or (look and look.progress.get(place))
-            lag = None if end is None or progress is None else max(end - progress.offset, 0)
-            statuses.append(PartitionStatus("input" if is_input else "shuffle", *place, partition.state, lag))
+            stage: StageName = "input" if place.topic == self.rules.input_topic else "shuffle"
+            lag = self._lookout.latest.lag(place, partition.committed) if self._lookout.latest else None
+            statuses.append(PartitionStatus(stage, place.topic, place.partition, partition.state, lag))
         return statuses
 
     def windows(self) -> list[Windows]:
@@ -245,10 +245,6 @@ class Worker:
         }
         await self._admin.delete_records(wanted)
         self._trimmed |= wanted
-
-    async def _settled(self) -> Micros | None:
-        await self._lookout.look()
-        return self.watermark
 
     def _has_forgotten(self, partition: Partition, watermark: Micros) -> bool:
         if partition.place.topic == self.rules.input_topic:

@@ -1,0 +1,117 @@
+"""What is done with a partition's messages: judged at once, or forwarded to the shuffle and judged there.
+
+A stage belongs to one owner of one partition. `prepare` changes it before anything is committed, so if the commit
+fails the stage is thrown away. `prepare`, `restore` and `close` block, and run on the engine's thread.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import ClassVar
+
+from aiokafka import TopicPartition
+
+from streamsift.batch import Context
+from streamsift.kafka.edition import Edition
+from streamsift.kafka.lookout import Lookout
+from streamsift.kafka.messages import Messages
+from streamsift.kafka.outbox import Outbox
+from streamsift.kafka.progress import Progress
+from streamsift.kafka.records import Fetched
+from streamsift.kafka.status import StageName
+from streamsift.model import Micros
+from streamsift.window import Windows
+
+TRANSACTION_BYTES = 8 * 1024 * 1024
+TRANSACTION_SECONDS = 0.5
+"""A transaction takes no further slice once it has this much output, or has had this much of the engine's time."""
+_FIRST_SLICE, _LARGEST_SLICE = 32, 1024
+
+
+class Stage:
+    name: ClassVar[StageName]
+    window: TopicPartition | None = None
+    """The partition that must be passed through `restore` before the first batch."""
+    windows: Windows | None = None
+
+    def __init__(self, place: TopicPartition, progress: Progress, lookout: Lookout) -> None:
+        self.progress = progress
+        """Where the partition stands, once all that has been prepared is committed."""
+        self._place, self._lookout = place, lookout
+        self._slice = _FIRST_SLICE
+
+    def restore(self, messages: Messages) -> None:
+        raise NotImplementedError
+
+    def restored(self) -> None:
+        """Refuses to go on if the window partition lacked something."""
+
+    def must_wait(self) -> bool:
+        return False
+
+    async def wait(self) -> None:
+        """Returns when the partition may be read again."""
+
+    def due(self) -> bool:
+        """Whether there is something to commit even with no new messages."""
+        return False
+
+    def prepare(self, fetched: Fetched, edition: Edition) -> Outbox:
+        """Takes some of what was fetched, and moves `progress` on."""
+        raise NotImplementedError
+
+    def committed(self, ends: Mapping[TopicPartition, int]) -> None:
+        """Told where the transaction's messages ended up."""
+
+    def trimmable(self) -> dict[TopicPartition, int]:
+        """The offsets on internal topics before which nothing is needed, as committed."""
+        return {}
+
+    def close(self) -> None:
+        pass
+
+    def _slices(self, fetched: Fetched, outbox: Outbox, take: Callable[[int], Messages]) -> Iterator[Messages]:
+        """Slices grow while they are cheap, and shrink under slow rules or ones that multiply the output."""
+        deadline = time.monotonic() + TRANSACTION_SECONDS
+        while not fetched.exhausted and outbox.size < TRANSACTION_BYTES and (began := time.monotonic()) < deadline:
+            size = outbox.size
+            if messages := take(self._slice):
+                yield messages
+            cost = max((time.monotonic() - began) / TRANSACTION_SECONDS, (outbox.size - size) / TRANSACTION_BYTES)
+            if cost > 0.5:
+                self._slice = max(self._slice // 4, 1)
+            elif cost < 0.2 and len(messages) >= self._slice:
+                self._slice = min(self._slice * 2, _LARGEST_SLICE)
+
+
+class Direct(Stage):
+    """An input partition of a rule set with no `duplicates` step."""
+
+    name = "input"
+
+    def __init__(self, place: TopicPartition, progress: Progress, lookout: Lookout) -> None:
+        super().__init__(place, progress, lookout)
+        self._context = Context(None, 0)
+        self._shuffle_is_judged = lookout.shuffle_topic is None
+
+    def must_wait(self) -> bool:
+        """Records that a removed `duplicates` step left in the shuffle are older, so they go first."""
+        return not self._shuffle_is_judged
+
+    async def wait(self) -> None:
+        await self._lookout.until_shuffle_is_judged()
+        self._shuffle_is_judged = True
+
+    def prepare(self, fetched: Fetched, edition: Edition) -> Outbox:
+        outbox, forwarded = Outbox(self.name, edition), self.progress.forwarded
+        for messages in self._slices(fetched, outbox, fetched.take):
+            if messages.offsets[0] < forwarded:
+                pairs = enumerate(zip(messages.offsets, messages.values, strict=True))
+                messages = messages.take([row for row, (at, value) in pairs if at >= forwarded or value is None])
+            self._context.now = now()
+            outbox.judge(messages, self._context)
+        self.progress = Progress(fetched.position, forwarded=forwarded if forwarded > fetched.position else 0)
+        return outbox
+
+
+def now() -> Micros:
+    return time.time_ns() // 1000
