@@ -20,9 +20,8 @@ from aiokafka.errors import (
     SaslAuthenticationFailed,
     UnsupportedSaslMechanismError,
 )
-from aiokafka.protocol.admin import SaslHandShakeRequest
-from aiokafka.protocol.metadata import MetadataRequest
 
+from streamsift.kafka.protocol import MetadataRequest, SaslHandShakeRequest
 from streamsift.kafka.settings import Address, Settings
 from streamsift.model import RunError
 

@@ -10,13 +10,21 @@ from typing import Any
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment as MemberAssignment
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberMetadata as MemberMetadata
 from aiokafka.protocol.abstract import AbstractType
-from aiokafka.protocol.admin import DescribeGroupsRequest
+from aiokafka.protocol.admin import (
+    CreateTopicsRequest,
+    DeleteRecordsRequest,
+    DeleteTopicsRequest,
+    DescribeConfigsRequest,
+    DescribeGroupsRequest,
+    SaslHandShakeRequest,
+)
 from aiokafka.protocol.api import RequestHeader_v2, ResponseHeader_v1
 from aiokafka.protocol.commit import OffsetCommitRequest
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.group import HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, SyncGroupRequest
 from aiokafka.protocol.metadata import MetadataRequest
+from aiokafka.protocol.offset import OffsetRequest
 from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.protocol.struct import Struct
 from aiokafka.protocol.transaction import (
@@ -35,7 +43,11 @@ from streamsift.model import RunError
 __all__ = [
     "AddOffsetsToTxnRequest",
     "AddPartitionsToTxnRequest",
+    "CreateTopicsRequest",
     "DefaultRecordBatch",
+    "DeleteRecordsRequest",
+    "DeleteTopicsRequest",
+    "DescribeConfigsRequest",
     "DescribeGroupsRequest",
     "EndTxnRequest",
     "FetchRequest",
@@ -49,7 +61,9 @@ __all__ = [
     "MetadataRequest",
     "OffsetCommitRequest",
     "OffsetFetchRequest",
+    "OffsetRequest",
     "ProduceRequest",
+    "SaslHandShakeRequest",
     "SyncGroupRequest",
     "TxnOffsetCommitRequest",
     "calc_crc32c",

@@ -13,7 +13,7 @@ from streamsift.kafka.properties import read_properties, unescape
 from streamsift.model import ConfigError, unknown
 
 REQUEST_TIMEOUT_MS = 10_000
-METADATA_MAX_AGE_MS = 10_000
+"""With aiokafka's own timeout, a frozen broker would stall a worker for minutes."""
 
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL")
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
@@ -76,14 +76,6 @@ class Settings:
             options["sasl_plain_username"] = self.login.username
             options["sasl_plain_password"] = self.login.password
         return options
-
-    def client_options(self) -> dict[str, Any]:
-        """Keyword arguments for aiokafka's clients. With its own timeouts, a frozen broker stalls one for minutes."""
-        return {
-            **self.connection_options(),
-            "bootstrap_servers": [str(server) for server in self.servers],
-            "metadata_max_age_ms": METADATA_MAX_AGE_MS,
-        }
 
 
 def read_settings(broker: str | None, config: Path | None = None) -> Settings:

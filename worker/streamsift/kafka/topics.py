@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from streamsift.engine.definition import Definition
 from streamsift.engine.ruleset import RuleSet
-from streamsift.kafka.admin import Admin, DeniedError, TopicConfig, TopicSpec
+from streamsift.kafka.admin import Admin, TopicConfig, TopicSpec
 from streamsift.kafka.declaration import (
     KEEP_EVERYTHING,
     Declaration,
@@ -15,6 +15,7 @@ from streamsift.kafka.declaration import (
     shuffle_topic,
     window_topic,
 )
+from streamsift.kafka.errors import DeniedError
 from streamsift.model import MAX_RECORD_BYTES, RunError
 
 __all__ = [
@@ -110,7 +111,7 @@ async def plan(admin: Admin, rules: RuleSet) -> list[Planned]:
     declaration, written = read_declaration(rules.definition), _written(rules)
     source = _declared(declaration, rules.input_topic, None, {})
     counts = await admin.partitions([source.name, *written])
-    largest = (await _settings(admin, source) if source.name in counts else TopicConfig(source.config)).max_bytes
+    largest = (await input_config(admin, source) if source.name in counts else TopicConfig(source.config)).max_bytes
     partitions = counts.get(source.name, source.partitions)
 
     specs = {}
@@ -139,7 +140,7 @@ def _internal_names(name: str) -> tuple[str, str]:
     return shuffle_topic(name), window_topic(name)
 
 
-async def _settings(admin: Admin, source: TopicSpec) -> TopicConfig:
+async def input_config(admin: Admin, source: TopicSpec) -> TopicConfig:
     """Reading the input does not take DescribeConfigs on it. Without that, the declaration is all that is known."""
     try:
         return (await admin.configs([source.name]))[source.name]

@@ -1,0 +1,93 @@
+"""`topic:` tables: each value is one JSON row, a later message replaces its key's row, and a tombstone removes it."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from aiokafka import TopicPartition
+
+from streamsift.engine.definition import Definition
+from streamsift.engine.load import load
+from streamsift.engine.ruleset import RuleSet
+from streamsift.engine.shelf import VERSION_LENGTH
+from streamsift.formats.tables import rows_from_json
+from streamsift.kafka.admin import Admin
+from streamsift.kafka.reader import Stamp, read_range
+from streamsift.kafka.session import Session
+from streamsift.tables.table import Table
+
+_RESTLESS_SECONDS = 10.0
+"""A topic that never stands still gets a new version this often."""
+
+
+class TableTopic:
+    """Rows are in the order of their latest messages, and a row's `line` is its offset. One call at a time."""
+
+    def __init__(self, admin: Admin, name: str, topic: str, empty: Collection[str]) -> None:
+        self.name = name
+        self._admin, self._topic, self._empty = admin, topic, empty
+        self._positions: dict[TopicPartition, int] = {}
+        self._latest: dict[object, tuple[Stamp, bytes | None]] = {}
+        self._changed_at: float | None = None
+
+    async def read(self) -> Table:
+        """All of the topic. It waits for an open transaction, behind which committed rows may lie."""
+        await self._catch_up(await self._admin.high_watermarks([self._topic]))
+        return await asyncio.to_thread(self._build)
+
+    async def changed(self) -> Table | None:
+        """A new version, once a change has stood still since the last call, so that a bulk update is taken whole."""
+        moved = await self._catch_up(await self._admin.stable_offsets([self._topic]))
+        if moved and self._changed_at is None:
+            self._changed_at = time.monotonic()
+        if self._changed_at is None or (moved and time.monotonic() - self._changed_at < _RESTLESS_SECONDS):
+            return None
+        self._changed_at = None
+        return await asyncio.to_thread(self._build)
+
+    async def _catch_up(self, ends: Mapping[TopicPartition, int]) -> bool:
+        if ends == self._positions:
+            return False
+        lows = await self._admin.low_watermarks([self._topic])
+        # The topic was made anew, or messages went before they were read: what is held may no longer be true.
+        if any(not lows.get(place, 0) <= at <= ends.get(place, -1) for place, at in self._positions.items()):
+            self._positions, self._latest = {}, {}
+        for place, end in ends.items():
+            async for batch in read_range(self._admin, place, self._positions.get(place, lows[place]), end):
+                for offset, timestamp, key, value in zip(
+                    batch.offsets, batch.timestamps, batch.keys, batch.values, strict=True
+                ):
+                    self._keep(
+                        (place, offset) if key is None else key, Stamp(place.partition, offset, timestamp), value
+                    )
+            self._positions[place] = end
+        return True
+
+    def _keep(self, key: object, stamp: Stamp, value: bytes | None) -> None:
+        if key not in self._latest or stamp.follows(self._latest[key][0]):
+            self._latest[key] = stamp, value
+
+    def _build(self) -> Table:
+        rows = sorted((at.partition, at.offset, value) for at, value in self._latest.values() if value is not None)
+        digest = hashlib.sha256()
+        for _, _, value in rows:
+            digest.update(b"%d:%b" % (len(value), value))
+        source = f"topic {self._topic}"
+        read = rows_from_json(((offset, value) for _, offset, value in rows), source, self._empty)
+        return Table.of(self.name, source, digest.hexdigest()[:VERSION_LENGTH], read.columns, read)
+
+
+def table_topics(admin: Admin, definition: Definition, stand_ins: Collection[str]) -> list[TableTopic]:
+    return [
+        TableTopic(admin, name, source.topic, source.empty)
+        for name, source in definition.tables.items()
+        if source.topic and name not in stand_ins
+    ]
+
+
+def load_with_topics(session: Session, definition: Definition, stand_ins: Mapping[str, Path]) -> RuleSet:
+    """For a command: the rule set, with its `topic:` tables as they are now."""
+    tables = {topic.name: session.run(topic.read()) for topic in table_topics(session.admin, definition, stand_ins)}
+    return load(definition.document.path, stand_ins, tables)
