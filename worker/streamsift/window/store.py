@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from streamsift.model import RunError
 
@@ -29,9 +29,7 @@ class Store:
             self._db: Any = rocksdict.Rdict(folder, _options(cache_bytes, buffer_bytes))
         self._close = weakref.finalize(self, _discard, self._db, folder)
         self._new_batch = rocksdict.WriteBatch
-        self._unlogged: Any = rocksdict.WriteOptions()
-        self._unlogged.disable_wal = True
-        self._unlogged.memtable_insert_hint_per_batch = True
+        self._unlogged = _write_options()
         self._numbers = count()
         self._areas = 0
 
@@ -154,4 +152,13 @@ def _options(cache_bytes: int, buffer_bytes: int) -> Any:
     options.set_stats_dump_period_sec(0)
     options.set_max_log_file_size(_MIB)
     options.set_keep_log_file_num(1)
+    return options
+
+
+def _write_options() -> Any:
+    import rocksdict
+
+    options = cast(Any, rocksdict.WriteOptions())
+    options.disable_wal = True
+    options.memtable_insert_hint_per_batch = True
     return options

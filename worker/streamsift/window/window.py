@@ -22,7 +22,7 @@ class Window:
     A record is out of reach from the moment that it is forgotten. Its memory is freed a little at a time.
     """
 
-    def __init__(self, spec: WindowSpec, memory: Memory, journal: bool) -> None:
+    def __init__(self, spec: WindowSpec, memory: Memory, forgets: bool, journal: bool) -> None:
         self.spec = spec
         self.forgotten: Micros | None = None
         """The greatest event time that has been forgotten. Nothing up to it is found, or remembered."""
@@ -30,7 +30,7 @@ class Window:
         self.evictions = 0
         self._memory = memory
         self._indexes = [Index(spec.within, memory) for _ in spec.keys]
-        self._timeline = Timeline(len(spec.keys), memory) if journal else None
+        self._timeline = Timeline(len(spec.keys), memory) if forgets else None
         self._changes = Changes.empty(spec) if journal else None
         self._order = 0
 
@@ -69,7 +69,7 @@ class Window:
         added = self._add(keys, times, entries)
         if self._changes is not None:
             self._changes.extend(*added)
-            self._clear(2 * len(times))
+        self._clear(2 * len(times))
 
     def rest(self) -> None:
         """Ends a batch: lets go of what was decoded for it."""

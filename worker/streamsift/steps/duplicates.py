@@ -1,0 +1,232 @@
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
+from typing import Literal
+
+from pydantic import Field as Option
+
+from streamsift.batch import Batch
+from streamsift.conditions.readings import as_json
+from streamsift.fields import Field
+from streamsift.model import Failure, Micros, Origin, Record, Value
+from streamsift.steps.base import Build
+from streamsift.steps.match_keys import FieldKeys, read_key_parts
+from streamsift.steps.matching import Matcher, MatchStep, Pair
+from streamsift.steps.options import Duration, Name, Names
+from streamsift.window import ORIGIN, Window, WindowSpec
+from streamsift.window.keys import NO_KEY, join_keys
+from streamsift.window.pages import HELD
+
+_HOUR: Micros = 3_600_000_000
+_MAX_CANDIDATES = 1000
+_INCOMPLETE = "came so late that part of its window had been forgotten, so it may repeat a record unnoticed"
+
+
+class Duplicates(MatchStep):
+    """Fails a record as `duplicate` if an earlier one, close to it in event time, has the same key and passes `where`.
+
+    A record that already has an error is not compared. One that ends with any error but `duplicate` is not remembered,
+    so that a corrected resubmission passes.
+
+    ```yaml
+    - duplicates: {keys: [invoice], within: 7d}
+    - duplicates: {name: velocity, keys: [card], within: 10m, allow: 4}
+    - duplicates:
+        keys: [[email], [postcode, born]]
+        within: 30d
+        compare: {gap: {field: name, by: typo}}
+        where: gap <= 1
+        keep: [id]
+        into: earlier
+    ```
+    """
+
+    keys: FieldKeys
+    """The fields that must be equal, as exact text. Of a list of such keys, any one suffices. A key with a blank part
+    matches nothing."""
+    within: Duration
+    """How far apart two event times may be, in either direction."""
+    keep: Names = Option(default_factory=list)
+    """The partner's fields to report. Default: none, so that one person's data does not land on another's record."""
+    into: Name | None = None
+    """The field that gets the list of partners, each `{record, distances, origin}`, oldest read first."""
+    allow: int | None = Option(None, ge=0)
+    """How many partners a record may have and still pass. It implies `remember: all`."""
+    remember: Literal["first", "all"] | None = None
+    """`first`, the default, does not remember a duplicate, so a record that repeats for ever passes once in each
+    window. `all` does, and finds every pair."""
+    include_invalid: bool = False
+    """Compare and remember records that have errors too."""
+    max_candidates: int | None = Option(None, ge=1)
+    """Under each key, only so many of the last read records in the window are compared. Past that, the record gets the
+    warning `too_many_candidates`. Default: 1,000, or one more than `allow`."""
+    grace: Duration = _HOUR
+    """On a stream, how late a record may be and still find its whole window. Default: `1h`."""
+
+    def compile(self, build: Build) -> None:
+        if self.allow and self.remember == "first":
+            build.refuse("'allow' counts every record, so it cannot go with 'remember: first'", "remember")
+        if self.allow and self.max_candidates and self.max_candidates <= self.allow:
+            build.refuse("'max_candidates' must be more than 'allow', or no record could fail", "max_candidates")
+        rule = _Rule(self, build)
+        reads = [*rule.key_fields, *rule.matcher.reads, *([build.clock.field] if build.clock.field else [])]
+        build.add_remembering(rule.turns, rule.spec, rule.keys, reads=reads, writes=[rule.into] if rule.into else [])
+
+
+class _Rule:
+    """The compiled step. What it remembers is the context's."""
+
+    def __init__(self, step: Duplicates, build: Build) -> None:
+        self.key_fields = [build.field(name) for key in step.keys for name in key]
+        # Stored keys have their fields in order of name, so that rearranging the rule set loses no window.
+        key_names = tuple(dict.fromkeys(tuple(sorted(set(key))) for key in step.keys))
+        self.keys = [list(map(Field, key)) for key in key_names]
+        self.into = build.target(step.into) if step.into else None
+        self.held: list[Field] = []
+
+        def place(name: str) -> int:
+            if name not in (names := [field.name for field in self.held]):
+                self.held.append(build.field(name))
+            return HELD + [*names, name].index(name)
+
+        self.matcher = Matcher(step, build, place)
+        self.kept = [(Field(name), place(name)) for name in step.keep] if step.into else []
+        held = (*(field.name for field in self.held), *([ORIGIN] if step.into else []))
+        self.spec = WindowSpec(build.unique_name, key_names, held, step.within, step.grace)
+        self.clock, self.include_invalid = build.clock, step.include_invalid
+        self.only_counts = not (step.into or step.where)
+        self.allow = step.allow or 0
+        self.remembers_all = step.remember == "all" if step.remember else step.allow is not None
+        self.limit = step.max_candidates or max(_MAX_CANDIDATES, self.allow + 1)
+        self.message = (
+            f"has more than {self.allow:,} earlier records like it" if self.allow else "repeats an earlier record"
+        )
+
+    def turns(self, batch: Batch) -> Iterator[int]:
+        """Compares only the records whose key comes up again. The rest are just remembered, a column at a time."""
+        assert batch.ledger.context.windows is not None
+        window = batch.ledger.context.windows[self.spec.name]
+        records = _Records(self, window, batch)
+        undecided: set[str] = set()
+        for index in records.contested():
+            keys = [column[index] for column in records.keys]
+            if not undecided.isdisjoint(keys):
+                yield records.batch.rows[index]
+                records.remember_up_to(index)
+                undecided.clear()
+            records.judge(index, keys)
+            if records.wanted[index]:
+                undecided.update(keys)
+                undecided.discard(NO_KEY)
+        yield batch.end
+        records.remember_up_to(len(records.batch))
+        window.rest()
+
+
+class _Records:
+    """Those of a batch that may be compared or remembered, with their fields as they are at this step."""
+
+    def __init__(self, rule: _Rule, window: Window, whole: Batch) -> None:
+        self._rule, self._window = rule, window
+        self._errors = {} if rule.include_invalid else whole.ledger.errors
+        timed = self._admitted(whole)
+        timed, times = timed.accept(rule.clock.times(timed), rule.clock.field)
+        self.batch, parts = read_key_parts(timed, rule.key_fields)
+        self._times: list[Micros] = times if self.batch is timed else _times_of(self.batch, timed, times)
+        self.keys = [join_keys([parts[field.name] for field in key]) for key in rule.keys]
+        self.wanted = list(map(any, zip(*self.keys, strict=True)))
+        """Whether each is to be remembered, if no later step rejects it."""
+        self._held = [_snapshot(self.batch.column(field)) for field in rule.held]
+        self._remembered = 0
+        if rule.into:
+            self._held.append(list(map(whole.ledger.arrivals.origin, self.batch.rows)))
+            self._partners: dict[int, list[Record]] = {row: [] for row in whole.rows}
+            whole.write(rule.into, self._partners.values())
+        self._warn_of_lateness()
+
+    def contested(self) -> list[int]:
+        shared = self._window.shared(self.keys)
+        indexes = range(len(self.batch))
+        found = [
+            compress(indexes, map(them.__contains__, keys))
+            for them, keys in zip(shared, self.keys, strict=True)
+            if them
+        ]
+        return sorted(set().union(*found))
+
+    def judge(self, index: int, keys: list[str]) -> None:
+        rule = self._rule
+        if self.batch.rows[index] in self._errors:
+            return
+        count, left_out = self._count(index, keys) if rule.only_counts else self._compare(index, keys)
+        if left_out:
+            message = f"shares a key with over {rule.limit:,} records in its window; only the last read were compared"
+            self.batch.fail(index, "too_many_candidates", rule.key_fields[0], message, severity="warning")
+        if count > rule.allow:
+            self.batch.fail(index, "duplicate", rule.key_fields[0], rule.message)
+            self.wanted[index] = rule.remembers_all
+
+    def remember_up_to(self, end: int) -> None:
+        """Every step must have finished with the records before this one."""
+        part, self._remembered = slice(self._remembered, end), end
+        flags, errors = self.wanted[part], self._errors
+        if errors:
+            rows = zip(flags, self.batch.rows[part], strict=True)
+            flags = [wanted and (row not in errors or _only_duplicates(errors[row])) for wanted, row in rows]
+        if any(flags):
+            keys = [list(compress(column[part], flags)) for column in self.keys]
+            held = [list(compress(column[part], flags)) for column in self._held]
+            self._window.remember(keys, list(compress(self._times[part], flags)), held)
+
+    def _admitted(self, batch: Batch) -> Batch:
+        """Another step's duplicate is not compared, but under `remember: all` it counts against later records."""
+        errors, counts = self._errors, self._rule.remembers_all
+        if not errors:
+            return batch
+        return batch.only([row not in errors or (counts and _only_duplicates(errors[row])) for row in batch.rows])
+
+    def _warn_of_lateness(self) -> None:
+        until = self._window.incomplete_until()
+        if until is not None and min(self._times, default=until + 1) <= until:
+            for index, (time, row) in enumerate(zip(self._times, self.batch.rows, strict=True)):
+                if time <= until and self.wanted[index] and row not in self._errors:
+                    self.batch.fail(index, "window_incomplete", self._rule.clock.field, _INCOMPLETE, severity="warning")
+
+    def _count(self, index: int, keys: list[str]) -> tuple[int, bool]:
+        """Counts partners without listing them, where one key settles it."""
+        rule = self._rule
+        most = self._window.most_under_a_key(keys, self._times[index], rule.limit + 1)
+        if len(keys) > 1 and 0 < most <= rule.allow:
+            return self._compare(index, keys)
+        return most, most > rule.limit
+
+    def _compare(self, index: int, keys: list[str]) -> tuple[int, bool]:
+        rule = self._rule
+        candidates, left_out = self._window.candidates(keys, self._times[index], rule.limit)
+        count = 0
+        for _, pair in rule.matcher.partners(self.batch, index, candidates) if candidates else ():
+            count += 1
+            if rule.into:
+                self._partners[self.batch.rows[index]].append(self._report(pair))
+            elif count > rule.allow:
+                break
+        return count, left_out
+
+    def _report(self, pair: Pair) -> Record:
+        kept: Record = {}
+        for field, position in self._rule.kept:
+            field.put(kept, as_json(pair.other[position]))
+        return self._rule.matcher.report(pair, kept, Origin(*pair.other[-1]).as_json())
+
+
+def _only_duplicates(errors: Iterable[Failure]) -> bool:
+    return all(error["code"] == "duplicate" for error in errors)
+
+
+def _snapshot(values: list[Value]) -> Sequence[Value]:
+    """Later steps may write inside a list or an object before it is remembered."""
+    return values if {list, dict}.isdisjoint(map(type, values)) else list(map(as_json, values))
+
+
+def _times_of(some: Batch, among: Batch, times: list[Micros]) -> list[Micros]:
+    by_row = dict(zip(among.rows, times, strict=True))
+    return [by_row[row] for row in some.rows]

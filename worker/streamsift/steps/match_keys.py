@@ -1,0 +1,55 @@
+"""The `keys` of `hash_match`, `sort_match` and `duplicates`: as options, and as read from records."""
+
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from typing import Annotated
+
+from pydantic import BeforeValidator
+from pydantic import Field as Option
+
+from streamsift.batch import NOT_TEXT, Batch
+from streamsift.fields import Field, is_blank
+from streamsift.formats.codec import key_text
+from streamsift.model import Value
+from streamsift.steps.options import NamePairs, Names
+
+
+def _several(given: object) -> object:
+    is_several = isinstance(given, list) and any(isinstance(key, list | dict) for key in given)
+    return given if is_several else [given]
+
+
+FieldKeys = Annotated[
+    list[Annotated[Names, Option(min_length=1)]], BeforeValidator(_several, json_schema_input_type=list[Names] | Names)
+]
+"""One key, or a list of them."""
+ColumnKeys = Annotated[
+    list[Annotated[NamePairs, Option(min_length=1)]],
+    BeforeValidator(_several, json_schema_input_type=list[NamePairs] | NamePairs),
+]
+"""The same, where a key may be `{field: column}`."""
+
+
+def read_key_parts(batch: Batch, fields: Iterable[Field]) -> tuple[Batch, dict[str, list[str]]]:
+    """Each field as a column of key text, in which a blank is empty. A list or an object fails, and is left out."""
+    columns: dict[str, list[str]] = {}
+    unusable: set[int] = set()
+    for name, field in {field.name: field for field in fields}.items():
+        values = batch.column(field)
+        if not _is_filled_text(values):
+            values = ["" if is_blank(value) else key_text(value) for value in values]
+            for index in [index for index, text in enumerate(values) if text is None]:
+                batch.fail(index, NOT_TEXT.code, field, NOT_TEXT.message)
+                unusable.add(index)
+        columns[name] = values
+    if not unusable:
+        return batch, columns
+    usable = [index not in unusable for index in range(len(batch))]
+    return batch.only(usable), {name: list(compress(column, usable)) for name, column in columns.items()}
+
+
+def _is_filled_text(values: Sequence[Value]) -> bool:
+    try:
+        return all(map(str.strip, values))
+    except TypeError:
+        return False
