@@ -7,13 +7,13 @@ lets the broker create any topic that it asks about. So this sends the requests 
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 
 from aiokafka import TopicPartition
 
-from streamsift.kafka.cluster import Cluster, by_topic, together
+from streamsift.kafka.cluster import Cluster, Role, by_topic, together
 from streamsift.kafka.errors import UNKNOWN_TOPIC, PassingError, RetryError, check
 from streamsift.kafka.probe import probe
 from streamsift.kafka.protocol import (
@@ -155,6 +155,17 @@ class Admin:
         if before:
             await self.retried(attempt)
 
+    async def ask_coordinator(self, group: str, request: Any, codes: Callable[[Any], Iterable[int]]) -> Any:
+        """The response of the group's coordinator, once `codes` finds no error in it."""
+
+        async def attempt() -> Any:
+            response = await self.cluster.ask(await self.cluster.coordinator(Role.GROUP, group), request)
+            for code in codes(response):
+                check(code, "Read", f"group '{group}' and its topics")
+            return response
+
+        return await self.retried(attempt)
+
     async def retried(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Repeats an attempt, which must be safe to repeat whatever became of the last one."""
         started, pause = time.monotonic(), 0.02
@@ -162,6 +173,7 @@ class Admin:
             try:
                 return await attempt()
             except PassingError as error:
+                self.cluster.forget_places()
                 reason = (await probe(self.settings) if error.__cause__ else None) or error
                 if self._patience is not None and time.monotonic() - started > self._patience:
                     raise RunError(f"gave up on Kafka after {self._patience:g} seconds: {reason}") from None

@@ -43,7 +43,7 @@ def records(session: Session, topic: str, last: int | None = None) -> Iterator[M
 
 
 async def read_range(admin: Admin, place: TopicPartition, start: int, end: int) -> AsyncIterator[Messages]:
-    """Tombstones too. It waits for an open transaction in the range, and passes over what retention removes meanwhile."""
+    """Tombstones too. It waits for open transactions, and passes over what retention removes meanwhile."""
     while start < end:
         start, batches = await admin.retried(partial(_fetch, admin, place, start))
         for messages in batches:

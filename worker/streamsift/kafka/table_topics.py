@@ -9,9 +9,9 @@ from pathlib import Path
 from aiokafka import TopicPartition
 
 from streamsift.engine.definition import Definition
+from streamsift.engine.digests import combined
 from streamsift.engine.load import load
 from streamsift.engine.ruleset import RuleSet
-from streamsift.engine.shelf import VERSION_LENGTH
 from streamsift.formats.tables import rows_from_json
 from streamsift.kafka.admin import Admin
 from streamsift.kafka.reader import Stamp, read_range
@@ -76,7 +76,7 @@ class TableTopic:
             digest.update(b"%d:%b" % (len(value), value))
         source = f"topic {self._topic}"
         read = rows_from_json(((offset, value) for _, offset, value in rows), source, self._empty)
-        return Table.of(self.name, source, digest.hexdigest()[:VERSION_LENGTH], read.columns, read)
+        return Table.of(self.name, source, combined([digest.hexdigest()]), read.columns, read)
 
 
 def table_topics(admin: Admin, definition: Definition, stand_ins: Collection[str]) -> list[TableTopic]:

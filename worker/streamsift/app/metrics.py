@@ -1,0 +1,88 @@
+"""Every metric's name and meaning. Each has the label `rule_set`, and no label holds a record's value."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from streamsift.app.snapshot import BATCH_BUCKETS, Snapshot
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+def exposition(snapshot: Snapshot) -> bytes:
+    return generate_latest(_Metrics(snapshot))
+
+
+@dataclass
+class _Metrics(Collector):
+    snapshot: Snapshot
+
+    def collect(self) -> Iterator[Metric]:
+        now, totals, metric = self.snapshot, self.snapshot.totals, self._metric
+        rules = {version.version: 1 for version in now.versions if version.name is None}
+        tables = [version for version in now.versions if version.name is not None]
+        lags = {(p.stage, p.topic, p.partition): p.lag for p in now.partitions if p.lag is not None}
+        states = Counter((partition.stage, partition.state) for partition in now.partitions)
+
+        yield metric("streamsift_ready", "1 if partitions are restored and the broker answers.", not now.unready)
+        yield metric("streamsift_broker_up", "1 if a broker answers.", not now.outage)
+        yield metric("streamsift_records_total", "Input records judged and committed.", totals.records)
+        yield metric("streamsift_routed_total", "Messages committed, by output topic.", totals.routes, "route")
+        yield metric(
+            "streamsift_failures_total",
+            "Errors and warnings on committed records.",
+            totals.failures,
+            "step code severity",
+        )
+        yield metric("streamsift_dead_letters_total", "Dead letters committed, by cause.", totals.dead, "code")
+        yield metric(
+            "streamsift_lag",
+            "Offsets not yet committed, in this worker's partitions. A shuffle message holds many records.",
+            lags,
+            "stage topic partition",
+        )
+        yield metric("streamsift_partitions", "Partitions that this worker owns.", states, "stage state")
+        yield self._batches("streamsift_batch_seconds", "Time to judge and commit a batch.")
+
+        yield metric("streamsift_window_records", "Records that duplicates steps remember.", totals.window_records)
+        yield metric("streamsift_window_evictions_total", "Records forgotten with age.", totals.window_evictions)
+        yield metric("streamsift_window_memory_bytes", "Memory that windows hold.", totals.window_memory_bytes)
+        yield metric("streamsift_window_scratch_bytes", "Size of the spill files.", totals.window_scratch_bytes)
+        yield metric("streamsift_watermark_seconds", "The event time that all input has reached.", now.watermark)
+
+        yield metric("streamsift_rules_info", "The live version of the rule set.", rules, "version")
+        yield metric(
+            "streamsift_table_rows",
+            "Rows in the live version of each table.",
+            {(table.name, table.version): table.rows for table in tables},
+            "table version",
+        )
+        yield metric("streamsift_reloads_total", "New versions of rules or tables taken up.", totals.reloads)
+        yield metric("streamsift_reload_failures_total", "New versions that did not load.", totals.reload_failures)
+        yield metric("streamsift_reload_failing", "1 while a change is not live.", bool(now.reload_error))
+
+        yield metric("streamsift_processes", "Processes that this worker runs.", now.processes)
+        yield metric("process_cpu_seconds_total", "CPU time of those processes.", totals.cpu_seconds)
+        yield metric("process_resident_memory_bytes", "Memory of those processes.", totals.resident_bytes or None)
+
+    def _metric(self, name: str, meaning: str, values: Mapping[Any, Any] | float | None, labels: str = "") -> Metric:
+        kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+        family = kind(name, meaning, labels=["rule_set", *labels.split()])
+        for key, value in values.items() if isinstance(values, Mapping) else [((), values)]:
+            if value is not None:
+                family.add_metric([self.snapshot.name, *map(str, key if isinstance(key, tuple) else [key])], value)
+        return family
+
+    def _batches(self, name: str, meaning: str) -> Metric:
+        family = HistogramMetricFamily(name, meaning, labels=["rule_set", "stage"])
+        totals, bounds = self.snapshot.totals, [*map(str, BATCH_BUCKETS), "+Inf"]
+        for stage, seconds in totals.batch_seconds.items():
+            counts = accumulate(totals.batches[stage, bucket] for bucket in range(len(bounds)))
+            family.add_metric([self.snapshot.name, stage], list(zip(bounds, counts, strict=True)), seconds)
+        return family

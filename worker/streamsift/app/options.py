@@ -1,0 +1,19 @@
+"""What the command line asks of a worker."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerOptions:
+    """Plain values only, as they are handed to each of `--processes`."""
+
+    rules: Path
+    tables: Mapping[str, Path]
+    broker: str | None
+    kafka_config: Path | None
+    memory: int
+    scratch: Path | None
+    drain: bool
+    json_logs: bool

@@ -1,0 +1,119 @@
+"""`--processes`: several members of the group behind one address, which live and end together."""
+
+import asyncio
+import logging
+import multiprocessing
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+
+from streamsift.app import logs
+from streamsift.app.options import WorkerOptions
+from streamsift.app.pipeline import Pipeline
+from streamsift.app.shell import Part, Shell, run
+from streamsift.app.snapshot import Snapshot, merge
+from streamsift.engine.definition import read_definition
+from streamsift.kafka.settings import read_settings
+from streamsift.model import ConfigError, RunError
+
+_REPORT_SECONDS = 0.5
+
+
+class Processes(Part):
+    """The parent. It judges nothing, and leaves restarts to whatever supervises it."""
+
+    def __init__(self, app: Shell, options: WorkerOptions, name: str, count: int) -> None:
+        super().__init__(loop=app.loop)
+        self._app, self._options = app, replace(options, memory=options.memory // count)
+        self._latest = [Snapshot(name, time.time(), unready="starting") for _ in range(count)]
+        self._members: list[tuple[BaseProcess, Connection]] = []
+        self._error: Exception | None = None
+
+    def snapshot(self) -> Snapshot:
+        return merge(self._latest)
+
+    async def on_start(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        for index in range(len(self._latest)):
+            ours, theirs = context.Pipe(duplex=False)
+            process = context.Process(target=_child, args=(self._options, index, theirs))
+            process.start()
+            theirs.close()
+            self._members.append((process, ours))
+        self.add_future(self._watch())
+
+    async def on_stop(self) -> None:
+        for process, _ in self._members:
+            process.terminate()
+        while self._listen():
+            await asyncio.sleep(0.05)
+
+    async def _watch(self) -> None:
+        while not self.should_stop:
+            running = self._listen()
+            if self._error:
+                raise self._error
+            for number, (process, _) in enumerate(self._members, 1):
+                if process.exitcode and not self.should_stop:
+                    how = f"signal {-process.exitcode}" if process.exitcode < 0 else f"status {process.exitcode}"
+                    raise RunError(f"process {number} ended with {how}, so the others were stopped")
+            if running < (1 if self._options.drain else len(self._members)):
+                self._app.finish()
+            await self.sleep(0.1)
+
+    def _listen(self) -> int:
+        """Takes the children's reports, and counts those that had not ended before it began."""
+        running = sum(process.is_alive() for process, _ in self._members)
+        for index, (_, pipe) in enumerate(self._members):
+            with suppress(EOFError, OSError):
+                while pipe.poll():
+                    if isinstance(report := pipe.recv(), Snapshot):
+                        self._latest[index] = report
+                    else:
+                        self._error = self._error or report
+        return running
+
+
+class _Reporter(Part):
+    def __init__(self, app: Shell, snapshot: Callable[[], Snapshot], pipe: Connection) -> None:
+        super().__init__(loop=app.loop)
+        self._app, self._snapshot, self._pipe = app, snapshot, pipe
+
+    async def on_start(self) -> None:
+        self.add_future(self._timer())
+
+    async def on_stop(self) -> None:
+        self._report()
+
+    async def _timer(self) -> None:
+        async for _ in self.itertimer(_REPORT_SECONDS):
+            self._report()
+
+    def _report(self) -> None:
+        try:
+            self._pipe.send(self._snapshot())
+        except OSError:  # The parent is gone, and nobody else would stop this process.
+            self._app.finish()
+
+
+def _child(options: WorkerOptions, index: int, pipe: Connection) -> None:
+    def build() -> Shell:
+        app = Shell(None)
+        settings = read_settings(options.broker, options.kafka_config)
+        pipeline = Pipeline(app, options, read_definition(options.rules), settings)
+        app.parts += [_Reporter(app, pipeline.snapshot, pipe), pipeline]
+        return app
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    logs.configure(options.json_logs, index + 1)
+    # Outages and reloads happen to all alike, so the first speaks for the rest.
+    logging.getLogger("streamsift.app").disabled = index > 0
+    try:
+        run(build)
+    except (ConfigError, RunError) as error:
+        with suppress(OSError):
+            pipe.send(error)

@@ -1,0 +1,90 @@
+"""Loads the rule set, then takes up each new version of it and of its tables. All loading is off the event loop."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from streamsift.app.snapshot import Totals, Version
+from streamsift.engine.definition import Definition
+from streamsift.engine.reload import Reloader
+from streamsift.engine.ruleset import RuleSet
+from streamsift.kafka.admin import Admin
+from streamsift.kafka.table_topics import TableTopic, table_topics
+from streamsift.kafka.worker import Worker
+from streamsift.model import ConfigError, RunError
+
+_RETRY_SECONDS = 5.0
+
+log = logging.getLogger("streamsift.app")
+
+
+class Reloads:
+    def __init__(self, admin: Admin, definition: Definition, stand_ins: Mapping[str, Path], totals: Totals) -> None:
+        self._path, self._stand_ins, self._totals = definition.document.path, stand_ins, totals
+        self.topics = table_topics(admin, definition, stand_ins)
+        self.versions: list[Version] = []
+        self._reloader: Reloader
+        self._errors: dict[object, str] = {}
+        self._retry_at = 0.0
+
+    @property
+    def error(self) -> str | None:
+        """Why some change is not live."""
+        return next(iter(self._errors.values()), None)
+
+    async def load(self) -> RuleSet:
+        tables = {topic.name: await topic.read() for topic in self.topics}
+        self._reloader = await asyncio.to_thread(Reloader, self._path, self._stand_ins, tables)
+        self._went_live(self._reloader.current)
+        return self._reloader.current
+
+    async def follow(self, topic: TableTopic) -> None:
+        try:
+            if table := await topic.changed():
+                self._reloader.offer_table(topic.name, table)
+                self._note(topic, None)
+        except (ConfigError, RunError) as error:
+            self._note(topic, error)
+
+    async def check(self, worker: Worker) -> None:
+        if news := await asyncio.to_thread(self._reloader.poll, time.monotonic()):
+            self._note(self._reloader, news.error)
+            self._retry_at = 0.0
+        rules = self._reloader.current
+        if rules is worker.rules or time.monotonic() < self._retry_at:
+            return
+        try:
+            await worker.use(rules)
+        except (ConfigError, RunError) as error:
+            # A new route's topic could not be created. Granting a permission changes no file, so try again.
+            self._note(worker, error)
+            self._retry_at = time.monotonic() + _RETRY_SECONDS
+        else:
+            self._note(worker, None)
+            if changed := self._went_live(rules):
+                self._totals.reloads += 1
+                log.info("reloaded %s", describe(changed))
+
+    def _note(self, source: object, error: Exception | None) -> None:
+        if error is None:
+            if self._errors.pop(source, None) and not self._errors:
+                log.info("rules and tables load again")
+        elif self._errors.get(source) != str(error):
+            self._errors[source] = str(error)
+            self._totals.reload_failures += 1
+            log.error("reload failed, so the old version still serves: %s", error)
+
+    def _went_live(self, rules: RuleSet) -> list[Version]:
+        now, before = time.time(), {(old.name, old.version): old for old in self.versions}
+        live = [Version(None, rules.version, str(self._path), None, now)]
+        live += [Version(name, t.version, t.source, len(t.rows), now) for name, t in rules.shelf.loaded.items()]
+        self.versions = [before.get((version.name, version.version), version) for version in live]
+        return [version for version in live if (version.name, version.version) not in before]
+
+
+def describe(versions: list[Version]) -> str:
+    return ", ".join(
+        f"table {v.name} {v.version} ({v.rows:,} rows)" if v.name else f"rules {v.version}" for v in versions
+    )

@@ -1,0 +1,100 @@
+"""All that a worker shows of itself at one moment. The probes, the metrics and the status page read nothing else."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import NamedTuple, Self
+
+from streamsift.kafka.status import PartitionStatus, Tally
+
+BATCH_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0)
+
+
+class Version(NamedTuple):
+    """A live version of the rule set, or of the table `name`."""
+
+    name: str | None
+    version: str
+    source: str
+    rows: int | None
+    since: float
+
+
+@dataclass(slots=True)
+class Totals:
+    """Numbers that add up over processes. Records are counted when their transaction commits."""
+
+    records: int = 0
+    routes: Counter[str] = field(default_factory=Counter)
+    failures: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    """By step, code and severity."""
+    dead: Counter[str] = field(default_factory=Counter)
+    batches: Counter[tuple[str, int]] = field(default_factory=Counter)
+    """By stage, and the position of the first of BATCH_BUCKETS that the batch took no longer than."""
+    batch_seconds: Counter[str] = field(default_factory=Counter)
+    reloads: int = 0
+    reload_failures: int = 0
+    window_records: int = 0
+    window_evictions: int = 0
+    window_memory_bytes: int = 0
+    window_scratch_bytes: int = 0
+    cpu_seconds: float = 0.0
+    resident_bytes: int = 0
+
+    def count(self, tally: Tally) -> None:
+        self.records += tally.records
+        self.routes.update(tally.routes)
+        self.failures.update(tally.failures)
+        self.dead.update(tally.dead)
+        self.window_evictions += tally.evictions
+        self.batches[tally.stage, bisect_left(BATCH_BUCKETS, tally.seconds)] += 1
+        self.batch_seconds.update({tally.stage: tally.seconds})
+
+    @classmethod
+    def sum(cls, parts: Sequence["Totals"]) -> Self:
+        """Always a copy. Counts of zero are kept, so that a metric exists before it first rises."""
+        total = cls()
+        for part in parts:
+            for name in (entry.name for entry in fields(cls)):
+                if isinstance(mine := getattr(total, name), Counter):
+                    mine.update(getattr(part, name))
+                else:
+                    setattr(total, name, mine + getattr(part, name))
+        return total
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    name: str
+    time: float
+    """Seconds since 1970."""
+    unready: str | None
+    """Why /readyz fails, if it does."""
+    outage: str | None = None
+    """Why no broker answers, if none does."""
+    reload_error: str | None = None
+    totals: Totals = field(default_factory=Totals)
+    partitions: Sequence[PartitionStatus] = ()
+    versions: Sequence[Version] = ()
+    watermark: float | None = None
+    """The event time that the group's input has reached, in seconds since 1970."""
+    processes: int = 1
+
+    def lag(self, stage: str) -> int:
+        return sum(partition.lag or 0 for partition in self.partitions if partition.stage == stage)
+
+
+def merge(parts: Sequence[Snapshot]) -> Snapshot:
+    """Several processes as one worker: as old as its oldest part, and in trouble if any part is."""
+    versions = {(version.name, version.version): version for part in parts for version in part.versions}
+    return replace(
+        min(parts, key=lambda part: part.time),
+        unready=next((part.unready for part in parts if part.unready), None),
+        outage=next((part.outage for part in parts if part.outage), None),
+        reload_error=next((part.reload_error for part in parts if part.reload_error), None),
+        totals=Totals.sum([part.totals for part in parts]),
+        partitions=[partition for part in parts for partition in part.partitions],
+        versions=list(versions.values()),
+        processes=len(parts),
+    )

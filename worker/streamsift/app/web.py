@@ -1,0 +1,80 @@
+"""The worker's four pages."""
+
+import errno
+import socket
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from aiohttp.web import Response
+
+from streamsift.app import metrics, status
+from streamsift.app.shell import Part, Shell
+from streamsift.app.snapshot import Snapshot
+from streamsift.kafka.probe import describe
+from streamsift.model import ConfigError, RunError
+
+DEFAULT_ADDRESS = "127.0.0.1:6066"
+_SILENT_SECONDS = 60
+_SAMPLE_SECONDS = 2
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+
+
+def listen(address: str | None) -> socket.socket | None:
+    """Binds `--http`. If the default port is taken, as by a first worker on this machine, any free one serves."""
+    if address == "off":
+        return None
+    host, _, port = (address or DEFAULT_ADDRESS).rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 65536):
+        raise ConfigError(f"--http takes HOST:PORT, such as {DEFAULT_ADDRESS} or 0.0.0.0:6066, or off")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host.strip("[]"), int(port)), family=family)
+    except OSError as error:
+        if address is None and error.errno == errno.EADDRINUSE:
+            return socket.create_server((host, 0))
+        raise RunError(f"cannot serve on {host}:{port}: {describe(error)}. Choose another --http, or off") from None
+
+
+class Pages(Part):
+    def __init__(self, app: Shell, snapshot: Callable[[], Snapshot]) -> None:
+        super().__init__(loop=app.loop)
+        self._snapshot = snapshot
+        self._history: deque[Snapshot] = deque(maxlen=status.RECENT_SECONDS // _SAMPLE_SECONDS)
+        self._add(app, "/", self._status)
+        self._add(app, "/healthz", self._health)
+        self._add(app, "/readyz", self._readiness)
+        self._add(app, "/metrics", self._metrics)
+
+    async def on_start(self) -> None:
+        self.add_future(self._sample())
+
+    async def _sample(self) -> None:
+        while not self.should_stop:
+            self._history.append(self._snapshot())
+            await self.sleep(_SAMPLE_SECONDS)
+
+    def _add(self, app: Shell, path: str, answer: Callable[[Snapshot], Response]) -> None:
+        async def page(view: Any, request: Any) -> Any:
+            response = answer(self._snapshot())
+            response.headers.update(_HEADERS)
+            return response
+
+        app.page(path, name=path)(page)
+
+    def _health(self, now: Snapshot) -> Response:
+        """One process that answers has a turning loop. Of several, each must have reported lately."""
+        if time.time() - now.time > _SILENT_SECONDS:
+            return Response(status=503, text="a process has stopped reporting\n")
+        return Response(text="ok\n")
+
+    def _readiness(self, now: Snapshot) -> Response:
+        return Response(status=503 if now.unready else 200, text=f"{now.unready or 'ready'}\n")
+
+    def _metrics(self, now: Snapshot) -> Response:
+        return Response(body=metrics.exposition(now), headers={"Content-Type": metrics.CONTENT_TYPE})
+
+    def _status(self, now: Snapshot) -> Response:
+        page, policy = status.render([*self._history, now])
+        return Response(text=page, content_type="text/html", headers={"Content-Security-Policy": policy})

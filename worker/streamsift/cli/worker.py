@@ -1,0 +1,59 @@
+import logging
+import signal
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from streamsift.cli import common
+from streamsift.cli.broker import BrokerOption, KafkaConfigOption
+from streamsift.model import ConfigError, RunError
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def worker(
+    rules: common.RulesArgument,
+    broker: BrokerOption = None,
+    kafka_config: KafkaConfigOption = None,
+    processes: Annotated[
+        int, typer.Option(min=1, max=256, metavar="N", help="Run this many, one for each core. They share --memory.")
+    ] = 1,
+    http: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT",
+            help="Where to serve the status page, probes and metrics, or off. "
+            "Default: 127.0.0.1:6066, or a free port if that one is taken.",
+        ),
+    ] = None,
+    drain: Annotated[
+        bool, typer.Option("--drain", help="Exit once all that the input held at the start is routed.")
+    ] = False,
+    log_format: Annotated[LogFormat, typer.Option(help="Each event is one line of either.")] = LogFormat.TEXT,
+    table: common.TableOption = None,
+    memory: common.MemoryOption = common.DEFAULT_MEMORY,
+    scratch: common.ScratchOption = None,
+) -> None:
+    """Run the rule set on Kafka, exactly once."""
+    # Loading takes a moment, and a stop that comes meanwhile is as clean as any.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    from streamsift.app import logs
+    from streamsift.app.main import run_worker
+    from streamsift.app.options import WorkerOptions
+    from streamsift.app.web import listen
+
+    json_logs = log_format is LogFormat.JSON
+    logs.configure(json_logs)
+    try:
+        options = WorkerOptions(rules, common.stand_ins(table), broker, kafka_config, memory, scratch, drain, json_logs)
+        run_worker(options, processes, listen(http))
+    except (ConfigError, RunError) as error:
+        if not json_logs:
+            raise
+        logging.getLogger("streamsift.app").critical("%s", error)
+        raise typer.Exit(2 if isinstance(error, ConfigError) else 1) from None
