@@ -30,5 +30,5 @@ def results(expression, batch):
 
 
 def json_of(text, record="{}"):
-    [value] = results(compile_expression(text, steps=()), batch_of([decode(record.encode())]))
+    [value] = results(compile_expression(text, steps={}), batch_of([decode(record.encode())]))
     return encode(value).decode()

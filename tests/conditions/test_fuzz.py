@@ -35,7 +35,7 @@ def expression(chance, depth):
 
 def survives(text, chance):
     try:
-        compiled = compile_expression(text, steps=())
+        compiled = compile_expression(text, steps={})
     except ValueError:
         return False
     records = [dict(zip("abc", chance.choices(VALUES, k=3), strict=True)) for _ in range(12)]

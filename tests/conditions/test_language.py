@@ -129,7 +129,7 @@ def test_what_has_no_answer_is_null(text):
 )
 def test_refusals_name_the_slip(text, says):
     with pytest.raises(ValueError, match=r".") as refusal:
-        compile_expression(text, steps=["covered"])
+        compile_expression(text, steps={"covered": ["covered"]})
     assert says in str(refusal.value)
 
 
@@ -138,7 +138,7 @@ def test_the_verdict_so_far():
     batch.fail(0, "missing", None, "")
     batch.fail(1, "listed", None, "", severity="warning")
     expression = compile_expression(
-        "[valid, failed('step'), failed('step', 'listed'), failed('b')]", steps=["step", "b"]
+        "[valid, failed('step'), failed('step', 'listed'), failed('b')]", steps={"step": ["step", "inner"], "b": ["b"]}
     )
     assert expression.reads_verdict
     assert results(expression, batch) == [[False, True, False, False], [True] * 3 + [False], [True] + [False] * 3]
@@ -147,13 +147,13 @@ def test_the_verdict_so_far():
 def test_a_runaway_regex_fails_only_the_records_that_reach_it():
     hostile = "a" * 80 + "!"
     batch = batch_of([{"x": "aa"}, {"x": hostile}, {"x": hostile, "trusted": True}])
-    first, second, third = results(compile_expression("trusted or matches(x, '(a|aa)+')", steps=()), batch)
+    first, second, third = results(compile_expression("trusted or matches(x, '(a|aa)+')", steps={}), batch)
     assert (first, type(second), second.code, third) == (True, Bad, "step_error", True)
 
 
 def test_a_value_shares_nothing_with_its_record():
     record = {"items": [{"sku": "A"}]}
-    [copy] = compile_expression("items", steps=()).values(batch_of([record]))
+    [copy] = compile_expression("items", steps={}).values(batch_of([record]))
     copy[0]["sku"] = "B"
     assert record == {"items": [{"sku": "A"}]}
 
@@ -162,6 +162,6 @@ def test_reads_come_in_the_order_written_without_the_names_taken_over():
     def resolve(name):
         return (lambda scope: 2) if name == "other.n" else None
 
-    expression = compile_expression("b if items[0].qty > other.n else field('A B')[0]", steps=(), resolve=resolve)
+    expression = compile_expression("b if items[0].qty > other.n else field('A B')[0]", steps={}, resolve=resolve)
     assert [field.name for field in expression.reads] == ["b", "items.0.qty", "A B"]
     assert results(expression, batch_of([{"b": 1, "items": [{"qty": 3}]}])) == [1]

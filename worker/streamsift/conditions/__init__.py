@@ -1,7 +1,7 @@
 """The expression language of `when`, `that`, `where`, `to` and routes: checked once, then run as closures."""
 
 import ast
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 from streamsift.batch import Batch
@@ -44,11 +44,12 @@ class Expression:
 
 
 def compile_expression(
-    text: str, *, steps: Collection[str], resolve: Callable[[str], Evaluator | None] | None = None
+    text: str, *, steps: Mapping[str, Collection[str]], resolve: Callable[[str], Evaluator | None] | None = None
 ) -> Expression:
     """Raises ValueError for what is not in the language.
 
-    `steps` are the names that `failed()` may use. `resolve` may take over a dotted name, which is then no field.
+    `steps` has each name that `failed()` may use, with the steps that it stands for.
+    `resolve` may take over a dotted name, which is then no field.
     """
     tree = parse(text)
     compiler = Compiler(steps, resolve)

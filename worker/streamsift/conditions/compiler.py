@@ -3,10 +3,10 @@
 import ast
 import operator
 import sys
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from typing import get_args
 
-from streamsift.conditions import arithmetic, comparisons, terms
+from streamsift.conditions import arithmetic, comparisons, scores, terms
 from streamsift.conditions.functions import FUNCTIONS, UndecidedError, index, matcher, part, validator
 from streamsift.conditions.readings import as_number
 from streamsift.conditions.terms import Evaluator, Term, apply, constant
@@ -41,7 +41,7 @@ _SPECIAL_FORMS = {
 class Compiler:
     """Compiles one expression, noting on the way what it depends on."""
 
-    def __init__(self, steps: Collection[str], resolve: Callable[[str], Evaluator | None] | None) -> None:
+    def __init__(self, steps: Mapping[str, Collection[str]], resolve: Callable[[str], Evaluator | None] | None) -> None:
         self._steps, self._resolve = steps, resolve
         self.reads: dict[str, Field] = {}
         self.reads_verdict = self.uses_now = self.may_be_undecided = False
@@ -66,7 +66,7 @@ class Compiler:
             case ast.BinOp():
                 return self._arithmetic(node)
             case ast.Compare():
-                return self._chain(node)
+                return scores.threshold(node, self.term) or self._chain(node)
             case ast.IfExp(test, body, orelse):
                 then, condition = self.term(body), self.term(test)
                 return terms.choice(condition, then, self.term(orelse))
@@ -159,7 +159,7 @@ class Compiler:
         if code is not None and code not in get_args(Code):
             raise ValueError(unknown("code", code, get_args(Code)))
         self.reads_verdict = True
-        return terms.has_failed(step, code)
+        return terms.has_failed(self._steps[step], code)
 
 
 def _date_literal(text: str) -> Term:

@@ -115,7 +115,8 @@ def _members(arguments: tuple[Value, ...]) -> list[Value]:
 
 
 def _sum(*arguments: Value) -> Value:
-    return reduce(arithmetic.add, _members(arguments), 0)
+    zero: Value = 0
+    return reduce(arithmetic.add, _members(arguments), zero)
 
 
 def _extreme(pick: Callable[[list[Value]], Value], at_least_as_good: Relation) -> Callable[..., Value]:

@@ -1,6 +1,6 @@
 """The closures that an expression is made of. Each can work on one record, or on a whole batch a column at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import compress, repeat
 from operator import not_
@@ -144,9 +144,9 @@ def no_errors() -> Term:
     return Term(lambda scope: scope.batch.rows[scope.index] not in scope.batch.ledger.errors, column, True)
 
 
-def has_failed(step: str, code: str | None) -> Term:
+def has_failed(steps: Collection[str], code: str | None) -> Term:
     def among(failures: Sequence[Failure]) -> bool:
-        return any(failure["step"] == step and code in (None, failure["code"]) for failure in failures)
+        return any(failure["step"] in steps and code in (None, failure["code"]) for failure in failures)
 
     def on(batch: Batch, row: int) -> bool:
         return among(batch.ledger.errors.get(row, ())) or among(batch.ledger.warnings.get(row, ()))

@@ -55,7 +55,7 @@ class Regex:
             except pcre.LibraryError:
                 pass
         found = self._whole.match(text, 0, _budget(size))
-        return found if found is _OUT_OF_STEPS else found is not None
+        return _OUT_OF_STEPS if found is _OUT_OF_STEPS else found is not None
 
     def spans(self, text: str) -> list[tuple[int, int]] | Bad:
         """Finds the matches that are not empty, from the left and without overlap.

@@ -1,0 +1,96 @@
+"""The indexes against a scan of every row."""
+
+import gc
+import random
+from decimal import Decimal
+from os.path import commonprefix
+
+import pytest
+
+from streamsift.tables import pieces
+from streamsift.tables.lookup import Layout, build_index
+from streamsift.tables.pieces import ABSENT
+from streamsift.tables.ranges import OUTSIDE
+from streamsift.tables.scales import Scale
+from streamsift.tables.table import Table
+
+
+def index_of(rows, kind):
+    table = Table.of("t", "t.csv", "1", ["key", "low", "high"], enumerate(rows, 2))
+    return build_index(table, Layout((0,), False, Scale(kind), 1, 2))
+
+
+def random_rows(chance, bounds):
+    bounds = [*bounds, None]
+    return [(chance.choice("aab"), *chance.choices(bounds, k=2)) for _ in range(chance.choice([1, 2, 4, 8, 40]))]
+
+
+def scan(rows, key, value, read, distance):
+    """The answer, and the nearest row if none fits."""
+    own = [(row, low and read(low), high and read(high)) for row, (each, low, high) in enumerate(rows) if each == key]
+    if not own:
+        return ABSENT, None
+    usable = [(row, low, high) for row, low, high in own if low is None or high is None or low <= high]
+    for row, low, high in usable:
+        if (low is None or low <= value) and (high is None or value <= high):
+            return row, None
+    misses = [(low if low is not None and value < low else high, row) for row, low, high in usable]
+    below, above = [b for b, _ in misses if b < value], [b for b, _ in misses if b > value]
+    closest = {max(below, default=None), min(above, default=None)}
+    return OUTSIDE, min([(distance(b, value), row) for b, row in misses if b in closest] or [(0, own[0][0])])[1]
+
+
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "bounds"),
+    [
+        ("number", [str(n) for n in range(-6, 12)]),
+        ("number", ["-1.5", "0", "0.5", "1", "1.0", "2.25", "4", "7", str(2**70)]),
+        ("text", ["A", "AA", "AB", "B", "BA", "BAB", "C", "D"]),
+    ],
+)
+def test_ranges_equal_a_scan(kind, bounds, large, monkeypatch):
+    if large:
+        monkeypatch.setattr(pieces, "PIECE", 3)
+        monkeypatch.setattr(pieces, "_ONE_DICT", 1)
+    if kind == "number":
+        read, values = Decimal, [*range(-7, 13), Decimal("0.75"), Decimal("5.5"), 2**71, -(2**71)]
+        distance = lambda a, b: abs(a - b)  # noqa: E731
+    else:
+        read, values = str, [*bounds, "0", "AAA", "AC", "BAA", "BB", "CZ", "Z"]
+        distance = lambda a, b: -len(commonprefix((a, b)))  # noqa: E731, RUF071
+    chance = random.Random(6)
+    for _ in range(120):
+        rows = random_rows(chance, bounds)
+        index = index_of(rows, kind)
+        for key in "abc":
+            for value, row in zip(values, index.find([key] * len(values), values), strict=True):
+                nearest = index.nearest(key, value) if row == OUTSIDE else None
+                assert (row, nearest) == scan(rows, key, value, read, distance), (rows, key, value)
+
+
+def test_prefixes_equal_a_scan():
+    chance = random.Random(7)
+    texts = ["".join(chance.choices("012", k=chance.randint(1, 4))) for _ in range(40)]
+    for _ in range(200):
+        rows = random_rows(chance, [*chance.sample(texts, 6), None])
+        index = index_of(rows, "prefix")
+        for value, found in zip(texts, index.find(["a"] * len(texts), texts), strict=True):
+            own = [(row, low or "", high or low or "") for row, (key, low, high) in enumerate(rows) if key == "a"]
+            fits = [
+                (-max(len(low), len(high)), row)
+                for row, low, high in own
+                if len(value) >= max(len(low), len(high)) and low <= value[: len(low)] and value[: len(high)] <= high
+            ]
+            assert found == (min(fits)[1] if fits else OUTSIDE if own else ABSENT), (rows, value)
+            assert found != OUTSIDE or rows[index.nearest("a", value)][0] == "a"
+
+
+def test_nested_ranges_under_one_key_take_linear_room_and_no_object_each():
+    rows = [("a", str(-n), str(n)) for n in range(20_000)]
+    gc.collect()
+    before = len(gc.get_objects())
+    index = index_of(rows, "number")
+    gc.collect()
+    assert len(gc.get_objects()) - before < 100
+    assert index.find(["a"] * 3, [0, -777, Decimal("19998.5")]) == [0, 777, 19_999]

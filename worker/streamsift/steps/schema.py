@@ -1,0 +1,185 @@
+import json
+from collections.abc import Callable
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import unquote, urljoin, urlsplit
+
+from streamsift.batch import Batch
+from streamsift.fields import Field
+from streamsift.formats.codec import encode, key_text
+from streamsift.model import Code, ConfigError, Value
+from streamsift.steps.base import Build, Step
+from streamsift.steps.options import Name
+from streamsift.text.numbers import MAX_DIGITS
+
+if TYPE_CHECKING:
+    from jsonschema_rs import ValidationError, Validator
+
+_Violation = tuple[Code, list[str | int], str]
+"""A failure's code, its path within what was judged, and its message."""
+
+_MOST_VIOLATIONS = 1000
+_LARGEST_SEARCHED = 256 * 1024
+_LONGEST_MESSAGE = 300
+_REGEX_STEPS = 100_000
+
+
+class Schema(Step):
+    """Checks the record, or one field, against a JSON Schema: one `schema` failure for each violation.
+
+    `format` is asserted. A `$ref` may point within the file or to a file beside it, and no URL is ever fetched. At
+    most 1,000 violations are listed, and for a value of over 256 KiB only the first.
+
+    ```yaml
+    - schema: schemas/order.json
+    - schema: {file: schemas/customer.json, field: after}
+    - schema: {by: event, files: schemas}
+    ```
+    """
+
+    shorthand: ClassVar[str] = "file"
+
+    file: Name | None = None
+    """The schema's file."""
+    field: Name | None = None
+    """The field to check. Default: the whole record."""
+    by: Name | None = None
+    """In place of `file`: the field whose value picks `<value>.json` in `files`. No such file is `key_not_found`."""
+    files: Name | None = None
+    """The folder of schemas that `by` picks from."""
+
+    def compile(self, build: Build) -> None:
+        if (bool(self.by), bool(self.files)) != (not self.file, not self.file):
+            build.refuse("schema takes either 'file', or 'by' with 'files'")
+        field = build.field(self.field) if self.field else None
+        by = build.field(self.by) if self.by else None
+        validators = {path.stem: _load(path, build.depends_on) for path in self._paths(build)}
+        unknown_kind = f"names no schema in the folder '{self.files}'"
+
+        def run(batch: Batch) -> None:
+            values = batch.column(field) if field else batch.records
+            kinds = list(map(key_text, batch.column(by))) if by else list(validators) * len(batch)
+            for index, (value, kind) in enumerate(zip(values, kinds, strict=True)):
+                if kind not in validators:
+                    batch.fail(index, "key_not_found", by, unknown_kind)
+                    continue
+                for code, path, message in _violations(validators[kind], value):
+                    name = ".".join(map(str, [field.name, *path] if field else path))
+                    batch.fail(index, code, Field(name) if name else None, message)
+
+        build.add(run, reads=[each for each in (field, by) if each])
+
+    def _paths(self, build: Build) -> list[Path]:
+        path = build.folder / str(self.file or self.files)
+        if self.file:
+            if not path.is_file():
+                build.refuse(f"there is no schema file {path}", self.file)
+            return [path]
+        build.depends_on(path)
+        if not (paths := sorted(file for file in path.glob("*.json") if file.is_file())):
+            build.refuse(f"there are no .json files in the folder {path}", self.files)
+        return paths
+
+
+def _load(path: Path, depends_on: Callable[[Path], None]) -> "Validator":
+    import jsonschema_rs
+
+    schema, mistakes = _read(path, depends_on), []
+
+    def retrieve(uri: str) -> Any:
+        try:
+            return _read(_locate(uri, path, schema), depends_on)
+        except ConfigError as mistake:
+            mistakes.append(mistake)
+            raise
+
+    try:
+        return jsonschema_rs.validator_for(
+            schema,
+            validate_formats=True,
+            retriever=retrieve,
+            base_uri=path.absolute().as_uri(),
+            mask="the value",
+            pattern_options=jsonschema_rs.FancyRegexOptions(backtrack_limit=_REGEX_STEPS),
+        )
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        where = "/".join(map(str, getattr(error, "instance_path", ())))
+        reason = str(error).partition("\n")[0] + (f", at /{where}" if where else "")
+        raise mistakes[0] if mistakes else ConfigError(f"not a usable JSON Schema: {reason}", path) from None
+
+
+def _read(path: Path, depends_on: Callable[[Path], None]) -> Any:
+    depends_on(path)
+    try:
+        schema = json.loads(path.read_bytes(), parse_float=Decimal)
+    except json.JSONDecodeError as error:
+        raise ConfigError(f"not JSON: {error.msg}", path, error.lineno) from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise ConfigError(f"cannot read the schema: {getattr(error, 'strerror', error)}", path) from None
+    if not isinstance(schema, dict | bool):
+        raise ConfigError("a JSON Schema is an object", path)
+    return schema
+
+
+def _locate(uri: str, root: Path, schema: Any) -> Path:
+    """The file for a reference. Under an `$id`, a reference to a file beside the schema comes as a URL."""
+    if (parts := urlsplit(uri)).scheme == "file":
+        return Path(unquote(parts.path))
+    home = urljoin(_id_of(schema), ".")
+    if "://" in home and uri.startswith(home) and (file := root.parent / unquote(uri.removeprefix(home))).is_file():
+        return file
+    for file in sorted(root.parent.glob("*.json")):
+        try:
+            if _id_of(_read(file, lambda _: None)) == uri:
+                return file
+        except ConfigError:  # Other JSON may lie beside the schemas.
+            continue
+    raise ConfigError(f"it refers to {uri}, and URLs are never fetched; save that schema beside it, with its $id", root)
+
+
+def _id_of(schema: Any) -> str:
+    return str(schema.get("$id") or schema.get("id") or "").removesuffix("#") if isinstance(schema, dict) else ""
+
+
+def _violations(validator: "Validator", value: Value) -> list[_Violation]:
+    try:
+        return [] if validator.is_valid(value) else _explain(validator, value)
+    except ValueError:
+        pass
+    try:
+        value = _with_plain_decimals(value)
+        return [] if validator.is_valid(value) else _explain(validator, value)
+    except ValueError:
+        return [("step_error", [], f"a number of over {MAX_DIGITS:,} digits cannot be checked against the schema")]
+
+
+def _with_plain_decimals(value: Value) -> Value:
+    """The validator takes no subclass of Decimal. One with a vast exponent stays, as checking it would take minutes."""
+    if type(value) is dict:
+        return dict(zip(value, map(_with_plain_decimals, value.values()), strict=True))
+    if type(value) is list:
+        return list(map(_with_plain_decimals, value))
+    return Decimal(value) if isinstance(value, Decimal) and abs(value.adjusted()) < MAX_DIGITS else value
+
+
+def _explain(validator: "Validator", value: Value) -> list[_Violation]:
+    """The validator builds every violation before it gives one, which for a large value can take gigabytes."""
+    from jsonschema_rs import ValidationError
+
+    if len(encode(value)) <= _LARGEST_SEARCHED:
+        return list(map(_violation, islice(validator.iter_errors(value), _MOST_VIOLATIONS)))
+    try:
+        validator.validate(value)
+    except ValidationError as error:
+        return [_violation(error)]
+    return []
+
+
+def _violation(error: "ValidationError") -> _Violation:
+    kind = type(error.kind).__name__
+    if kind == "BacktrackLimitExceeded":
+        return "step_error", error.instance_path, "a pattern of the schema ran out of steps on this value"
+    lacking = [error.kind.property] if kind == "Required" else []  # type: ignore[attr-defined]
+    return "schema", [*error.instance_path, *lacking], error.message[:_LONGEST_MESSAGE]

@@ -1,0 +1,79 @@
+"""Likely mistakes in a table that `table_range` looks up, for `check`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TypeAlias
+
+from streamsift.model import ConfigError
+from streamsift.tables.lookup import Layout, group_rows, read_bounds, row_keys
+from streamsift.tables.pieces import KeyMap
+from streamsift.tables.ranges import Point
+from streamsift.tables.table import Table
+
+_Doubt: TypeAlias = tuple[int, str]
+"""A row, and what is odd about it."""
+
+
+def find_doubts(table: Table, layout: Layout) -> Iterator[ConfigError]:
+    keys = list(row_keys(table, layout))
+    doubts = [(row, "this row has an empty key, so it is never used") for row, key in enumerate(keys) if key is None]
+    for column in layout.keys:
+        doubts += _lost_zeros(table, column)
+    if layout.scale is None:
+        for first, *others in group_rows(keys, len(keys), KeyMap(0)):
+            doubts += [(row, _repeat(table, row, first, "key")) for row in others]
+    else:
+        starts, ends = read_bounds(table, layout)
+        if layout.scale.kind == "prefix":  # A longer prefix inside a shorter one is the point of them.
+            keys = [None if key is None else f"{len(end)} {key}" for key, end in zip(keys, ends, strict=True)]
+        for rows in group_rows(keys, len(keys), KeyMap(0)):
+            doubts += _range_doubts(table, rows, starts, ends)
+    for row, message in sorted(doubts):
+        yield ConfigError(f"table '{table.name}': {message}", table.source, table.lines[row])
+
+
+def _repeat(table: Table, row: int, first: int, what: str) -> str:
+    if table.rows[row] == table.rows[first]:
+        return f"this row repeats line {table.lines[first]}"
+    return f"this row repeats the {what} of line {table.lines[first]}, so it is never used"
+
+
+def _range_doubts(table: Table, rows: Sequence[int], starts: list[Point], ends: list[Point]) -> Iterator[_Doubt]:
+    seen: dict[tuple[Point, Point], int] = {}
+    for row in sorted(rows):
+        if starts[row] > ends[row]:
+            yield row, "this row is reversed: it ends before it starts, so it fits nothing"
+        elif (first := seen.setdefault((starts[row], ends[row]), row)) != row:
+            yield row, _repeat(table, row, first, "key and range")
+    farthest = None
+    for row in sorted(seen.values(), key=starts.__getitem__):
+        if farthest is not None and not starts[row] > ends[farthest]:
+            earlier, later = sorted((row, farthest))
+            yield later, f"this row overlaps line {table.lines[earlier]}, which is used where both fit"
+        if farthest is None or ends[row] > ends[farthest]:
+            farthest = row
+
+
+def _lost_zeros(table: Table, column: int) -> list[_Doubt]:
+    """Finds codes of one width among which a few are a digit or two short, as a spreadsheet leaves them."""
+    name = table.columns[column]
+    codes = {row: cell for row, cells in enumerate(table.rows) if (cell := cells[column]) and cell.isdecimal()}
+    widths = Counter(map(len, codes.values()))
+    if re.search("(?<![a-z])zip", name.lower()):
+        width = 5
+    else:
+        width = max(widths, default=0)
+        # Serial numbers also grow by a digit, but they pass through the round number on the way.
+        is_serial = "1".ljust(width, "0") in codes.values() and "9" * (width - 1) in codes.values()
+        if width < 5 or min(widths) < width - 2 or widths[width] * 2 < len(codes) or is_serial:
+            return []
+    short = [row for row, code in codes.items() if width - 2 <= len(code) < width and code[0] != "0"]
+    return [
+        (
+            row,
+            f"'{codes[row]}' in the column '{name}' may have lost leading zeros, as in a spreadsheet: "
+            f"{width} digits are usual there, and {len(short):,} of {len(codes):,} have fewer",
+        )
+        for row in short[:1]
+    ]

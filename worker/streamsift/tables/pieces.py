@@ -1,0 +1,63 @@
+"""Work on a large table in small pieces.
+
+A table is indexed, and the old one freed, in a thread beside a live stream. Python switches threads only between C
+calls, so none of these makes one that handles more than a piece.
+"""
+
+from array import array
+from collections.abc import Iterable, Sequence
+from heapq import merge
+from itertools import repeat
+from typing import Any
+
+PIECE = 1 << 14
+ABSENT = -1
+
+_ONE_DICT = 1 << 17
+_SHARDS = 64
+
+
+def release(items: list[Any]) -> None:
+    """Empties a list."""
+    while items:
+        del items[-PIECE:]
+
+
+def in_order(rows: Sequence[int], by: Sequence[Any]) -> Iterable[int]:
+    """The rows, sorted by what `by` holds for each."""
+    key = by.__getitem__
+    if len(rows) <= PIECE:
+        return sorted(rows, key=key)
+    runs = [array("i", sorted(rows[start : start + PIECE], key=key)) for start in range(0, len(rows), PIECE)]
+    return merge(*runs, key=key)
+
+
+class KeyMap:
+    """Text to a row number. A large one is many dicts, since a dict grows and is freed in one call.
+
+    Dicts of text and integers are also invisible to the garbage collector.
+    """
+
+    def __init__(self, size: int) -> None:
+        self._shards: list[dict[str, int]] = [{} for _ in range(1 if size <= _ONE_DICT else _SHARDS)]
+        self._mask = len(self._shards) - 1
+
+    def __del__(self) -> None:
+        while self._shards:
+            self._shards.pop()
+
+    def claim(self, key: str, row: int) -> int:
+        """The first row to have claimed the key, which may be this one."""
+        # A dict places a key by the low bits of its hash, so those must not all agree within a shard.
+        return self._shards[hash(key) >> 40 & self._mask].setdefault(key, row)
+
+    def get(self, key: str) -> int:
+        return self._shards[hash(key) >> 40 & self._mask].get(key, ABSENT)
+
+    def get_all(self, keys: Iterable[str]) -> list[int]:
+        shards, mask = self._shards, self._mask
+        if mask:
+            # Apart from the choice of shard, the lookups run in one C loop, where their cache misses overlap.
+            keys = list(keys)
+            return list(map(dict.get, [shards[code >> 40 & mask] for code in map(hash, keys)], keys, repeat(ABSENT)))
+        return list(map(shards[0].get, keys, repeat(ABSENT)))

@@ -1,0 +1,42 @@
+"""The kinds of value that a range can hold: how each is read, on both sides, and how far apart two are."""
+
+from collections.abc import Callable
+from decimal import Context, Decimal
+from os.path import commonprefix
+from typing import Literal, NamedTuple, TypeAlias
+
+from streamsift.model import Bad
+from streamsift.tables.ranges import Point
+from streamsift.text.dates import date_reader, time_reader
+from streamsift.text.numbers import MAX_DIGITS, number_reader
+
+Kind: TypeAlias = Literal["date", "datetime", "number", "text", "prefix"]
+
+_WIDE = Context(prec=4 * MAX_DIGITS, traps=[])
+
+
+class Scale(NamedTuple):
+    kind: Kind
+    format: str | None = None
+    zone: str | None = None
+    case_sensitive: bool = False
+
+    def reader(self, is_end: bool = False) -> Callable[[str], Point | Bad]:
+        """Raises ValueError for a bad format or zone."""
+        if self.kind == "number":
+            return number_reader(self.format)
+        if self.kind == "datetime":
+            return time_reader(self.format, self.zone, end_of_day=is_end)
+        if self.kind == "date":
+            read = date_reader(self.format, zone=self.zone)
+            return lambda text: day if isinstance(day := read(text), Bad) else day.toordinal()
+        return str if self.case_sensitive else lambda text: text.strip().upper()
+
+
+def gap(value: Point, bound: Point) -> int | Decimal:
+    """Orders bounds by their nearness to a value. Texts are the nearer the longer they agree."""
+    if type(value) is int and type(bound) is int:
+        return abs(value - bound)
+    if type(value) is str:
+        return -len(commonprefix((value, bound)))  # noqa: RUF071
+    return _WIDE.subtract(value, bound).copy_abs()
