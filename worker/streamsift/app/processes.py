@@ -38,18 +38,21 @@ class Processes(Part):
 
     async def on_start(self) -> None:
         context = multiprocessing.get_context("spawn")
+        # Children inherit this, so a Ctrl-C while they are still importing prints no tracebacks.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         for index in range(len(self._latest)):
             ours, theirs = context.Pipe(duplex=False)
             process = context.Process(target=_child, args=(self._options, index, theirs))
             process.start()
             theirs.close()
             self._members.append((process, ours))
+        signal.signal(signal.SIGINT, handler)
         self.add_future(self._watch())
 
     async def on_stop(self) -> None:
         for process, _ in self._members:
             process.terminate()
-        while self._listen():
+        while self._listen():  # noqa: ASYNC110
             await asyncio.sleep(0.05)
 
     async def _watch(self) -> None:
@@ -108,7 +111,6 @@ def _child(options: WorkerOptions, index: int, pipe: Connection) -> None:
         app.parts += [_Reporter(app, pipeline.snapshot, pipe), pipeline]
         return app
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     logs.configure(options.json_logs, index + 1)
     # Outages and reloads happen to all alike, so the first speaks for the rest.
     logging.getLogger("streamsift.app").disabled = index > 0

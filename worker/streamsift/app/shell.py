@@ -19,6 +19,8 @@ from mode import CrashingSupervisor, Service, ServiceT
 from streamsift.app.logs import locate
 from streamsift.model import ConfigError, RunError
 
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
 
 class Part(Service):
     """A service of the app. When it raises, the app stops and `run` raises the same."""
@@ -97,12 +99,14 @@ class Shell(faust.App):
         self.flow_control.resume()
 
     async def serve(self) -> None:
-        for number in signal.SIGINT, signal.SIGTERM:
+        for number in _SIGNALS:
             signal.signal(number, lambda *_: self.loop.call_soon_threadsafe(self.finish))
         try:
             await self.start()
             await self.wait(self._finishing)
         finally:
+            for number in _SIGNALS:
+                signal.signal(number, signal.SIG_IGN)
             await self.stop()
         if isinstance(self.crash_reason, ConfigError | RunError):
             raise self.crash_reason

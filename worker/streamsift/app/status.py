@@ -75,7 +75,7 @@ def pace(history: Sequence[Snapshot]) -> Pace:
     if lag < lag_before:
         to_go = _duration(lag * seconds / (lag_before - lag))
         return Pace("busy", "Catching up", f"{waiting}: about {to_go} to go.")
-    if not lag_before or then.unready:
+    if not lag_before or then.unready or seconds < _TREND_SECONDS / 2:
         return Pace("busy", "Working through a backlog", f"{waiting}.")
     if now.totals.batches == then.totals.batches:
         advice = "Look for an open transaction on the input, or a partition without a leader."

@@ -1,0 +1,68 @@
+import json
+import time
+from collections import Counter
+
+import pytest
+
+from tests.broker import unique
+
+
+@pytest.fixture
+def name():
+    return unique()
+
+
+@pytest.fixture
+def send(project, broker, name):
+    rules = project.rules(f"name: {name}\nsteps: [{{require: [claim_id]}}]")
+    return lambda *arguments, **more: project.cli("send", rules, *arguments, "--broker", broker.address, **more)
+
+
+def test_the_topic_is_created_and_rows_take_the_rule_sets_names(project, broker, send, name):
+    done = send(project.write("in.csv", "Claim ID;Note\n007;é\n"), "--json")
+    assert json.loads(done.stdout).items() >= {"topic": f"{name}.raw", "created": True, "sent": 1}.items()
+    assert [json.loads(m.value()) for m in broker.read(f"{name}.raw")] == [{"claim_id": "007", "Note": "é"}]
+
+
+def test_keyless_lines_go_untouched_evenly_and_in_order(broker, send, name):
+    topic = broker.create(f"{name}.raw", 3, {"max.message.bytes": 2000})
+    lines = [f'{{"n": {n}, "x": 1.10}}' for n in range(2998)] + ["{broken", "[1]"]
+    assert send("-", stdin="\n".join(lines)).returncode == 0
+    messages, position = broker.read(topic), {line.encode(): index for index, line in enumerate(lines)}
+    assert sorted(position[m.value()] for m in messages) == list(range(3000))
+    assert Counter(m.partition() for m in messages) == {0: 1000, 1: 1000, 2: 1000}
+    first = [position[m.value()] for m in messages if m.partition() == 0]
+    assert first == sorted(first)
+
+
+def test_a_stand_in_becomes_the_message(broker, send, name):
+    topic, now = broker.create(f"{name}.raw", 5), int(time.time() * 1000)
+    records = [
+        {"n": n, "_kafka": {"key": f"k{n}", "headers": {"h": "é", "none": None}, "timestamp": now - n * 100_000}}
+        for n in range(10)
+    ]
+    assert send("-", stdin="\n".join(map(json.dumps, records))).returncode == 0
+    messages = sorted(broker.read(topic), key=lambda m: m.key())
+    assert [(json.loads(m.value()), m.key(), m.timestamp()[1]) for m in messages] == [
+        ({"n": n}, b"k%d" % n, now - n * 100_000) for n in range(10)
+    ]
+    assert messages[0].headers() == [("h", "é".encode()), ("none", None)]
+    as_java = broker.producer({"partitioner": "murmur2"})
+    placed = broker.produce(topic, [{"key": m.key(), "value": "x"} for m in messages], as_java)
+    assert [m.partition() for m in messages] == [partition for partition, _ in placed]
+
+
+def test_what_the_topic_cannot_take_is_named_and_the_rest_is_sent(project, broker, send, name):
+    topic = broker.create(f"{name}.raw", 1, {"max.message.bytes": 1000, "cleanup.policy": "compact,delete"})
+    records = [{"_kafka": {"key": "a"}, "x": "x" * 1000}, {"x": 1}, {"_kafka": {"key": "b", "timestamp": 5}}]
+    done = send(project.write("in.jsonl", "\n".join(map(json.dumps, records))).name)
+    assert (done.returncode, broker.end_offsets(topic)) == (1, {0: 1})
+    assert "in.jsonl:1: not sent: larger than" in done.stderr
+    assert "in.jsonl:2: not sent: the topic is compacted" in done.stderr
+    assert "older than the retention.ms" in done.stderr
+
+
+def test_a_missing_file_is_found_before_anything_is_sent(project, broker, send, name):
+    done = send(project.write("in.jsonl", "{}"), "missing.jsonl")
+    assert (done.returncode, "missing.jsonl" in done.stderr) == (2, True)
+    assert f"{name}.raw" not in broker.topics()

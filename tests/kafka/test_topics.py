@@ -1,0 +1,122 @@
+import json
+
+import pytest
+
+from streamsift.engine.load import load_outline, read_definition
+from streamsift.kafka.declaration import read_declaration
+from streamsift.kafka.session import Session
+from streamsift.kafka.settings import read_settings
+from streamsift.kafka.survey import survey
+from streamsift.kafka.topics import ensure_topics
+from streamsift.model import ConfigError, RunError
+from tests.broker import unique
+
+DUPLICATES = "steps: [{duplicates: {keys: [id], within: 1h}}]"
+
+
+@pytest.fixture
+def name():
+    return unique()
+
+
+@pytest.fixture
+def session(broker):
+    with Session(read_settings(broker.address)) as session:
+        yield session
+
+
+@pytest.fixture
+def ensure(project, session, name):
+    def run(text=""):
+        topics = session.run(ensure_topics(session.admin, load_outline(project.rules(f"name: {name}\n{text}"))))
+        return {topic.removeprefix(f"{name}."): found for topic, found in topics.items()}
+
+    return run
+
+
+def test_outputs_are_sized_from_the_input(broker, ensure, name):
+    broker.create(f"{name}.raw", 17, {"max.message.bytes": 6_000_000})
+    topics = ensure(f"routes: {{{name}.out: valid}}\n{DUPLICATES}")
+    partitions = {topic: found.partitions for topic, found in topics.items()}
+    assert partitions == {"raw": 17, "out": 17, "unrouted": 17, "dead": 17, "shuffle": 16, "window": 16}
+    assert min(topics["out"].max_bytes, topics["unrouted"].max_bytes) > 12_000_000
+    assert min(topics[topic].max_bytes for topic in ("dead", "shuffle", "window")) > 6_000_000
+    kept = broker.config(f"{name}.window")
+    assert (kept["cleanup.policy"], kept["retention.ms"], kept["retention.bytes"]) == ("delete", "-1", "-1")
+
+
+def test_keys_that_share_no_field_meet_in_one_partition(broker, ensure, name):
+    broker.create(f"{name}.raw", 2)
+    topics = ensure("steps: [{duplicates: {keys: [[a], [b]], within: 1h}}]")
+    assert (topics["valid"].partitions, topics["shuffle"].partitions, topics["window"].partitions) == (2, 1, 1)
+
+
+def test_a_missing_input_is_refused_and_nothing_is_created(broker, ensure, name):
+    with pytest.raises(RunError, match="topics --apply"):
+        ensure()
+    assert [topic for topic in broker.topics() if topic.startswith(name)] == []
+
+
+def test_an_internal_topic_that_would_expire_is_refused(broker, ensure, name):
+    broker.create(f"{name}.raw")
+    broker.create(f"{name}.shuffle")
+    with pytest.raises(RunError, match=r"Set retention\.ms=-1"):
+        ensure(DUPLICATES)
+
+
+def test_what_the_broker_cannot_create_is_refused_with_its_reason(broker, project, ensure, name):
+    broker.create(f"{name}.raw")
+    project.write("topics.yaml", "defaults: {replication: 9}")
+    with pytest.raises(RunError, match="replication factor of 9"):
+        ensure("topics: topics.yaml")
+
+
+def test_the_command_shows_then_creates_as_declared(broker, project, name):
+    declared = f"""
+        defaults: {{config: {{retention.ms: 5000000, max.message.bytes: 500000}}}}
+        topics:
+          {name}.raw: {{partitions: 2}}
+          {name}.valid: {{partitions: 3, config: {{cleanup.policy: compact}}}}
+    """
+    text = f"name: {name}\ntopics: topics.yaml\ntables: {{skus: {{topic: {name}.skus}}}}\n{DUPLICATES}"
+    rules = project.rules(text, {"topics.yaml": declared})
+
+    shown = project.cli("topics", rules, "--broker", broker.address)
+    assert (shown.returncode, "8 missing" in shown.stdout) == (0, True)
+    assert f"{name}.raw" not in broker.topics()
+
+    made = json.loads(project.cli("topics", rules, "--broker", broker.address, "--apply", "--json").stdout)["topics"]
+    assert {(topic["state"], *topic["notes"]) for topic in made} == {("created",)}
+    assert [len(broker.partitions(f"{name}.{topic}")) for topic in ("raw", "valid", "dead", "window")] == [2, 3, 2, 2]
+    assert (
+        broker.config(f"{name}.valid")["cleanup.policy"] == broker.config(f"{name}.skus")["cleanup.policy"] == "compact"
+    )
+    invalid = broker.config(f"{name}.invalid")
+    assert (invalid["retention.ms"], int(invalid["max.message.bytes"]) > 1_000_000) == ("5000000", True)
+    assert broker.config(f"{name}.shuffle")["retention.ms"] == "-1"
+
+
+def test_topics_that_will_cause_trouble_are_pointed_out(broker, project, session, name):
+    for topic in "raw", "invalid", "skus":
+        broker.create(f"{name}.{topic}")
+    text = f"name: {name}\ntopics: topics.yaml\ntables: {{skus: {{topic: {name}.skus}}}}"
+    rules = load_outline(project.rules(text, {"topics.yaml": f"topics: {{{name}.raw: {{partitions: 4}}}}"}))
+    notes = {topic.role: topic.notes for topic in session.run(survey(session.admin, rules, apply=False)) if topic.notes}
+    assert notes.keys() == {"input", "route", "table"}
+    assert notes["input"] == ["is not as declared (4 partitions)"]
+
+
+@pytest.mark.parametrize(
+    ("declared", "expected"),
+    [
+        ("t.vald: {partitions: 2}", "did you mean 't.valid'"),
+        ("t.raw: {partition: 2}", "did you mean 'partitions'"),
+        ("t.window: {partitions: 2}", "as many partitions as 't.shuffle'"),
+        ("t.shuffle: {config: {retention.ms: 1000}}", "needs retention.ms=-1"),
+    ],
+)
+def test_a_mistake_in_the_declaration_has_its_line(project, declared, expected):
+    rules = project.rules("topics: topics.yaml", {"topics.yaml": f"topics:\n  {declared}"})
+    with pytest.raises(ConfigError, match=r"topics\.yaml:2: ") as refusal:
+        read_declaration(read_definition(rules))
+    assert expected in str(refusal.value)

@@ -1,0 +1,82 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamsift.cli import common
+from streamsift.cli.broker import BrokerOption, KafkaConfigOption, warn_of_expiry
+
+if TYPE_CHECKING:
+    from streamsift.tools.replay import Outcome, Replay
+
+_SHOWN = 20
+_LEFT_OUT: "dict[Outcome, str]" = {
+    "fails": "Still fail",
+    "replayed": "Replayed before",
+    "duplicate": "Rejected as duplicates",
+    "superseded": "Their key has a later message",
+    "unwritable": "Too large for the input topic",
+    "other_input": "From another input topic",
+    "no_original": "Not rejects, or without _original",
+}
+
+
+def replay(
+    rules: common.RulesArgument,
+    source: Annotated[str, typer.Option("--from", metavar="TOPIC", help="The route that holds the rejects.")],
+    broker: BrokerOption = None,
+    kafka_config: KafkaConfigOption = None,
+    apply: Annotated[
+        bool, typer.Option("--apply", help="Publish those that pass to the input topic, each at most once.")
+    ] = False,
+    table: common.TableOption = None,
+    json: common.JsonOption = False,
+) -> None:
+    """Judge rejected records again, and list those that would now pass."""
+    from streamsift.engine.load import read_definition
+    from streamsift.kafka.session import Session
+    from streamsift.kafka.settings import read_settings
+    from streamsift.kafka.table_topics import load_with_topics
+    from streamsift.tools import replay as tool
+
+    definition = read_definition(rules)
+    with Session(read_settings(broker, kafka_config)) as session, common.progress("Judging") as show:
+        loaded = load_with_topics(session, definition, common.stand_ins(table))
+        result = tool.replay(
+            session, loaded, source, apply=apply, on_progress=lambda so_far: show(so_far.outcomes.total(), None)
+        )
+    if json:
+        _print_json(result, apply)
+    else:
+        _print_text(result, apply, source, loaded.input_topic)
+    warn_of_expiry(loaded.input_topic, result.expired)
+
+
+def _print_text(result: "Replay", applied: bool, source: str, topic: str) -> None:
+    passing = len(result.passing)
+    action = f", and were published to {topic}" if applied else f"; --apply publishes them to {topic}"
+    read = f"{result.outcomes.total():,} records in {source}"
+    common.out.print(common.printable(f"{passing:,} of {read} would now pass{action if passing else ''}"))
+    common.print_table(("Now passes",), (["/".join(map(str, origin))] for origin in result.passing[:_SHOWN]))
+    if passing > _SHOWN:
+        common.out.print(f"and {passing - _SHOWN:,} more, which --json lists")
+    common.print_table(
+        ("Left out", "Records"), ((why, result.outcomes[key]) for key, why in _LEFT_OUT.items() if result.outcomes[key])
+    )
+    common.print_table(
+        ("Step", "Still fails with", "Records"),
+        ((*cause, count) for cause, count in result.failures.most_common(_SHOWN)),
+    )
+
+
+def _print_json(result: "Replay", applied: bool) -> None:
+    common.print_json(
+        {
+            "records": result.outcomes.total(),
+            "published": len(result.passing) if applied else 0,
+            "passing": [origin.as_json() for origin in result.passing],
+            "left_out": {key: result.outcomes[key] for key in _LEFT_OUT},
+            "failures": [
+                {"step": step, "code": code, "count": count} for (step, code), count in result.failures.most_common()
+            ],
+        }
+    )

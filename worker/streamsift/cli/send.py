@@ -1,0 +1,55 @@
+import time
+from pathlib import Path
+
+from streamsift.cli import common
+from streamsift.cli.broker import BrokerOption, KafkaConfigOption, warn_of_expiry
+from streamsift.model import ConfigError, RunError
+
+
+def send(
+    rules: common.RulesArgument,
+    inputs: common.InputsArgument,
+    broker: BrokerOption = None,
+    kafka_config: KafkaConfigOption = None,
+    table: common.TableOption = None,
+    json: common.JsonOption = False,
+) -> None:
+    """Publish files to the rule set's input topic, which is created if it is missing.
+
+    A record's _kafka object gives its key, headers and timestamp. Records with no key are spread over the partitions.
+    """
+    from streamsift.engine.load import load_outline
+    from streamsift.formats.inputs import read_input
+    from streamsift.kafka.publish import Publisher
+    from streamsift.kafka.session import Session
+    from streamsift.kafka.settings import read_settings
+
+    outline = load_outline(rules, common.stand_ins(table))
+    definition, names = outline.definition, outline.field_names
+    with Session(read_settings(broker, kafka_config)) as session, common.progress("Sending") as show:
+        # What is sent cannot be taken back, so a mistyped last file must not be found after the first has gone.
+        for path in inputs:
+            if not (path == "-" or Path(path).is_fifo() or Path(path).is_char_device()):
+                next(read_input(path, names), None)
+        publisher = session.run(Publisher.open(session.admin, definition))
+        started = time.perf_counter()
+        try:
+            for path in inputs:
+                for batch in read_input(path, names):
+                    session.run(publisher.publish(batch))
+                    show(publisher.sent, batch.progress)
+        except ConfigError as error:
+            raise ConfigError(f"{error}. The {publisher.sent:,} records before that were sent") from None
+    seconds, topic = time.perf_counter() - started, definition.input_topic
+
+    if json:
+        counts = {"sent": publisher.sent, "refused": publisher.refused}
+        common.print_json({"topic": topic, "created": publisher.created, **counts, "seconds": round(seconds, 3)})
+    else:
+        new = ", which was created," if publisher.created else ""
+        common.out.print(f"Sent {publisher.sent:,} records to {topic}{new} in {seconds:.2f} s")
+    warn_of_expiry(topic, publisher.destination.expired)
+    for origin, reason in publisher.refusals:
+        common.err.print(common.printable(f"{origin.source}:{origin.position}: not sent: {reason}"))
+    if publisher.refused:
+        raise RunError(f"{topic} could not take {publisher.refused:,} of the records; all the others were sent")

@@ -1,0 +1,150 @@
+"""Publishes files to a rule set's input topic."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
+from typing import NamedTuple
+
+from aiokafka import TopicPartition
+
+from streamsift.engine.definition import Definition
+from streamsift.fields import MESSAGE
+from streamsift.formats.codec import decode_records, encode, text_of
+from streamsift.kafka.admin import Admin, TopicConfig
+from streamsift.kafka.errors import PassingError
+from streamsift.kafka.messages import Header, Source
+from streamsift.kafka.producer import Producer
+from streamsift.kafka.records import NO_HEADERS, VARINT, body_room, encode_bodies, encode_headers, partitions_of
+from streamsift.kafka.topics import create_missing, input_config, plan_sources
+from streamsift.model import Arrivals, Origin, RunError, Value
+
+_MARK = MESSAGE.encode()
+_TIME_BYTES = 9
+_REFUSALS_KEPT = 10
+
+
+class Outgoing(NamedTuple):
+    key: bytes | None
+    value: bytes
+    headers: Sequence[Header] = ()
+    timestamp: int | None = None
+
+    def body(self) -> bytes:
+        return encode_bodies([self.key], [self.value], [VARINT[len(self.headers)] + encode_headers(self.headers)])[0]
+
+
+@dataclass(slots=True)
+class Parcel:
+    """What one round sends, in the form that a `Producer` takes."""
+
+    bodies: defaultdict[TopicPartition, list[bytes]] = field(default_factory=lambda: defaultdict(list))
+    timestamps: defaultdict[TopicPartition, list[int]] = field(default_factory=lambda: defaultdict(list))
+
+
+class Destination:
+    """An input topic: which messages it can take, and where each goes."""
+
+    def __init__(self, topic: str, partitions: int, config: TopicConfig) -> None:
+        self.topic, self.config = topic, config
+        self.places = [TopicPartition(topic, partition) for partition in range(partitions)]
+        self.room = body_room(config.max_bytes) - _TIME_BYTES
+        self.expired = 0
+        """How many messages were added with a timestamp that is already past the topic's retention."""
+        # Runs that each send a record or two should not all begin at the same partition.
+        self.turn = time.time_ns() // 1000
+
+    def add(self, parcel: Parcel, message: Outgoing, partition: int | None = None) -> str | None:
+        """Adds a message, or says why the topic cannot take it."""
+        body, now = message.body(), time.time_ns() // 1_000_000
+        if len(body) > self.room:
+            return f"larger than the topic's max.message.bytes ({self.config.max_bytes:,})"
+        if message.key is None and self.config.compacted:
+            return "the topic is compacted, and this has no key"
+        if partition is None or partition >= len(self.places):
+            self.turn += message.key is None
+            [partition] = partitions_of([message.key], [Source(self.topic, self.turn)], len(self.places))
+        timestamp = now if message.timestamp is None else message.timestamp
+        self.expired += self.config.has_expired(now - timestamp)
+        parcel.bodies[self.places[partition]].append(body)
+        parcel.timestamps[self.places[partition]].append(timestamp)
+        return None
+
+
+class Publisher:
+    """Idempotent, so that a retry doubles nothing. Not transactional, so that each record can be read at once."""
+
+    def __init__(self, destination: Destination, producer: Producer, created: bool) -> None:
+        self.destination, self.created, self._producer = destination, created, producer
+        self.sent = self.refused = 0
+        self.refusals: list[tuple[Origin, str]] = []
+        """The first few."""
+
+    @classmethod
+    async def open(cls, admin: Admin, definition: Definition) -> "Publisher":
+        """Creates the input topic if it is missing."""
+        source, topic = (await plan_sources(admin, definition))[0], definition.input_topic
+        created = await create_missing(admin, [source])
+        destination = Destination(
+            topic, (await admin.partitions([topic]))[topic], await input_config(admin, source.spec)
+        )
+        producer = Producer(admin.cluster, None)
+        await admin.retried(producer.start)
+        return cls(destination, producer, bool(created))
+
+    async def publish(self, batch: Arrivals) -> None:
+        """Returns once the broker has acknowledged all of it. What is no record goes as it is, to become a dead letter."""
+        parcel, to = self._dealt(batch.values) or self._one_by_one(batch), self.destination
+        try:
+            await self._producer.send(parcel.bodies, {to.topic: to.config.max_bytes}, parcel.timestamps)
+        except (PassingError, RunError) as error:
+            start = batch.origin(0)
+            raise RunError(
+                f"{error}. The {self.sent:,} records before {start.source}:{start.position} were sent; "
+                f"some of the next {len(batch.values):,} may have been"
+            ) from None
+        self.sent += sum(map(len, parcel.bodies.values()))
+
+    def _dealt(self, values: Sequence[bytes]) -> Parcel | None:
+        """The usual batch, with no keys and nothing to refuse, is dealt out like cards."""
+        to, bodies = self.destination, encode_bodies(repeat(None), values, repeat(NO_HEADERS))
+        if to.config.compacted or max(map(len, bodies)) > to.room or _MARK in b"".join(values):
+            return None
+        parcel, count = Parcel(), len(to.places)
+        for first in range(min(count, len(bodies))):
+            parcel.bodies[to.places[(to.turn + 1 + first) % count]] = bodies[first::count]
+        to.turn += len(bodies)
+        return parcel
+
+    def _one_by_one(self, batch: Arrivals) -> Parcel:
+        parcel = Parcel()
+        for row, message in enumerate(_messages(batch)):
+            if reason := self.destination.add(parcel, message):
+                self.refused += 1
+                if len(self.refusals) < _REFUSALS_KEPT:
+                    self.refusals.append((batch.origin(row), reason))
+        return parcel
+
+
+def _messages(batch: Arrivals) -> Iterator[Outgoing]:
+    """A record's `_kafka` object stands in for the message in a file. Here it becomes the message."""
+    records, _ = decode_records(batch.values)
+    for value, record in zip(batch.values, records, strict=True):
+        if type(stand_in := record.pop(MESSAGE, None)) is not dict:
+            yield Outgoing(None, value)
+            continue
+        headers, timestamp = stand_in.get("headers"), stand_in.get("timestamp")
+        yield Outgoing(
+            _bytes(stand_in.get("key")),
+            encode(record),
+            [(name.encode(), _bytes(text)) for name, text in headers.items()] if type(headers) is dict else (),
+            timestamp if type(timestamp) is int and 0 <= timestamp < 2**63 else None,
+        )
+
+
+def _bytes(value: Value) -> bytes | None:
+    if value is None:
+        return None
+    text = text_of(value)
+    return encode(value) if text is None else text.encode()

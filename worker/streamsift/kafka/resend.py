@@ -1,0 +1,93 @@
+"""Kafka's side of `replay`: what has been replayed, what the input holds now, and publishing at most once.
+
+Each replayed record is noted in `<name>.replayed`, in the transaction that publishes it. The input could not serve as
+that ledger, because it may be kept for less long than the rejects are.
+"""
+
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping
+from typing import NamedTuple
+
+from aiokafka import TopicPartition
+
+from streamsift.engine.definition import Definition
+from streamsift.kafka.admin import Admin, TopicSpec
+from streamsift.kafka.declaration import read_declaration
+from streamsift.kafka.errors import FencedError, PassingError
+from streamsift.kafka.messages import Messages
+from streamsift.kafka.producer import Producer
+from streamsift.kafka.publish import Destination, Outgoing, Parcel
+from streamsift.kafka.reader import Stamp, read_range
+from streamsift.kafka.records import USUAL_BATCH_BYTES
+from streamsift.model import Origin, RunError
+
+
+class Ledger:
+    def __init__(self, admin: Admin, definition: Definition) -> None:
+        self._admin, self._definition = admin, definition
+        self._place = TopicPartition(f"{definition.name}.replayed", 0)
+        self._producer = Producer(admin.cluster, f"{definition.name}.replay")
+
+    async def claim(self) -> None:
+        """Shuts out every other replay of this rule set, and settles one that was killed. Call it before `read`."""
+        if not await self._admin.partitions([self._place.topic]):
+            replication = read_declaration(self._definition).defaults.replication
+            await self._admin.create([TopicSpec(self._place.topic, 1, replication, {"cleanup.policy": "compact"})])
+        await self._admin.retried(self._producer.start)
+
+    async def read(self) -> set[bytes]:
+        """The marks of all that has been replayed."""
+        if not await self._admin.partitions([self._place.topic]):
+            return set()
+        return {key async for batch in _whole(self._admin, self._place.topic) for key in batch.keys if key}
+
+    async def publish(self, to: Destination, parcel: Parcel, marks: Iterable[bytes]) -> None:
+        bodies = {**parcel.bodies, self._place: [Outgoing(mark, b"").body() for mark in marks]}
+        limits = {to.topic: to.config.max_bytes, self._place.topic: USUAL_BATCH_BYTES}
+        try:
+            await self._producer.commit(bodies, limits, {}, parcel.timestamps)
+        except PassingError as error:
+            cause = "another replay of this rule set has taken over" if isinstance(error, FencedError) else error
+            raise RunError(f"{cause}. Run it again: nothing will be published twice") from None
+
+
+class Found(NamedTuple):
+    key: bytes | None
+    stamp: Stamp
+
+
+async def open_input(admin: Admin, topic: str) -> Destination:
+    """Needs DescribeConfigs: not knowing that a topic is compacted, a replay could undo a later change."""
+    partitions = len(await admin.low_watermarks([topic]))
+    return Destination(topic, partitions, (await admin.configs([topic]))[topic])
+
+
+async def find(admin: Admin, topic: str, origins: Collection[Origin]) -> dict[Origin, Found]:
+    """Those of the messages that the topic still holds."""
+    found = {}
+    async for batch in _whole(admin, topic):
+        for row in range(len(batch)):
+            if (origin := batch.origin(row)) in origins:
+                found[origin] = Found(batch.keys[row], _stamp(batch, row))
+    return found
+
+
+async def superseded(admin: Admin, topic: str, found: Mapping[Origin, Found]) -> set[Origin]:
+    """Those whose key has a later message, or a tombstone."""
+    latest = {message.key: message.stamp for message in found.values()}
+    async for batch in _whole(admin, topic):
+        for row, key in enumerate(batch.keys):
+            if key in latest and (stamp := _stamp(batch, row)).follows(latest[key]):
+                latest[key] = stamp
+    return {origin for origin, message in found.items() if latest[message.key] != message.stamp}
+
+
+def _stamp(batch: Messages, row: int) -> Stamp:
+    return Stamp(batch.sources[row].partition, batch.offsets[row], batch.timestamps[row])
+
+
+async def _whole(admin: Admin, topic: str) -> AsyncIterator[Messages]:
+    """Waits for open transactions, since committed messages may lie behind them."""
+    starts, ends = await admin.low_watermarks([topic]), await admin.high_watermarks([topic])
+    for place, start in starts.items():
+        async for batch in read_range(admin, place, start, ends[place]):
+            yield batch
