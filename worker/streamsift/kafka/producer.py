@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from aiokafka import TopicPartition
 
 from streamsift.kafka.cluster import Cluster, Role, by_topic, permission, together
-from streamsift.kafka.errors import PassingError, check
+from streamsift.kafka.errors import AwayError, PassingError, RetryError, check
 from streamsift.kafka.protocol import (
     AddOffsetsToTxnRequest,
     AddPartitionsToTxnRequest,
@@ -17,7 +17,7 @@ from streamsift.kafka.protocol import (
     ProduceRequest,
     TxnOffsetCommitRequest,
 )
-from streamsift.kafka.records import encode_batch, split_batches
+from streamsift.kafka.records import Writer, encode_batch, split_batches
 from streamsift.kafka.settings import REQUEST_TIMEOUT_MS, Address
 from streamsift.model import RunError
 
@@ -25,6 +25,11 @@ TRANSACTION_TIMEOUT_MS = 30_000
 """How long a dead worker's transaction holds readers back if no other worker takes over."""
 _ALL_REPLICAS = -1
 _TOPIC_DENIED, _NOT_ATTEMPTED = 29, 55
+
+Bodies: TypeAlias = Mapping[TopicPartition, list[bytes]]
+Timestamps: TypeAlias = Mapping[TopicPartition, list[int]]
+"""One for each body. A partition that is left out is stamped when it is written."""
+_NOW: Timestamps = {}
 
 
 class Offset(NamedTuple):
@@ -37,11 +42,16 @@ class Producer:
 
     A request is repeated only if a broker has answered it. One that timed out could still arrive, and then it might
     end the next transaction; only a new epoch rules that out.
+
+    With no transactional id it is a plain idempotent producer, of which only `start` and `send` may be called.
     """
 
-    def __init__(self, cluster: Cluster, transactional_id: str, group: str) -> None:
+    def __init__(self, cluster: Cluster, transactional_id: str | None, group: str = "") -> None:
         self.transactional_id = transactional_id
         self._cluster, self._group = cluster, group
+        self._permission = (
+            permission(Role.TRANSACTION, transactional_id) if transactional_id else ("Write", "any topic")
+        )
         self._id = self._epoch = -1
         self._sequences: dict[TopicPartition, int] = {}
 
@@ -52,14 +62,15 @@ class Producer:
 
     async def commit(
         self,
-        bodies: Mapping[TopicPartition, list[bytes]],
+        bodies: Bodies,
         max_bytes: Mapping[str, int],
         offsets: Mapping[TopicPartition, Offset],
+        timestamps: Timestamps = _NOW,
     ) -> dict[TopicPartition, int]:
         """Writes the bodies and the group's offsets, all or nothing. Returns the offset after each last body."""
         try:
             await self.begin(bodies)
-            ends = await self.send(bodies, max_bytes)
+            ends = await self.send(bodies, max_bytes, timestamps)
             await self.send_offsets(offsets)
         except RunError:
             await self._abort()
@@ -74,20 +85,24 @@ class Producer:
                     if code == _TOPIC_DENIED:
                         check(code, "Write", f"topic '{topic}'")
                     elif code != _NOT_ATTEMPTED:
-                        check(code, *permission(Role.TRANSACTION, self.transactional_id))
+                        check(code, *self._permission)
 
         if topics := by_topic(places):
             await self._tell(AddPartitionsToTxnRequest(self.transactional_id, self._id, self._epoch, topics), verify)
 
     async def send(
-        self, bodies: Mapping[TopicPartition, list[bytes]], max_bytes: Mapping[str, int]
+        self, bodies: Bodies, max_bytes: Mapping[str, int], timestamps: Timestamps = _NOW
     ) -> dict[TopicPartition, int]:
         """Returns once every delivery is acknowledged. A partition has one batch in flight, so order is kept."""
-        waiting = {place: split_batches(each, max_bytes[place.topic])[::-1] for place, each in bodies.items()}
+        waiting = {
+            place: split_batches(each, max_bytes[place.topic], timed=place in timestamps)[::-1]
+            for place, each in bodies.items()
+        }
         ends = {}
-        while heads := {place: batches.pop() for place, batches in waiting.items() if batches}:
-            starts = await self._deliver({place: self._sequenced(place, batch) for place, batch in heads.items()})
-            ends.update({place: starts[place] + len(batch) for place, batch in heads.items()})
+        while heads := {place: stretches.pop() for place, stretches in waiting.items() if stretches}:
+            batches = {place: self._batch(place, bodies, timestamps, head) for place, head in heads.items()}
+            starts = await self._deliver(batches)
+            ends.update({place: starts[place] + head.stop - head.start for place, head in heads.items()})
         return ends
 
     async def send_offsets(self, offsets: Mapping[TopicPartition, Offset]) -> None:
@@ -114,10 +129,12 @@ class Producer:
             async with asyncio.timeout(2):
                 await self.end(commit=False)
 
-    def _sequenced(self, place: TopicPartition, bodies: list[bytes]) -> bytes:
+    def _batch(self, place: TopicPartition, bodies: Bodies, timestamps: Timestamps, stretch: slice) -> bytes:
         sequence = self._sequences.get(place, 0)
-        self._sequences[place] = (sequence + len(bodies)) % 2**31
-        return encode_batch(bodies, self._id, self._epoch, sequence)
+        self._sequences[place] = (sequence + stretch.stop - stretch.start) % 2**31
+        writer = Writer(self._id, self._epoch, self.transactional_id is not None)
+        times = timestamps[place][stretch] if place in timestamps else None
+        return encode_batch(bodies[place][stretch], writer, sequence, times)
 
     async def _deliver(self, batches: dict[TopicPartition, bytes]) -> dict[TopicPartition, int]:
         """Sends one batch to each partition, and returns the offsets that they were given."""
@@ -126,8 +143,14 @@ class Producer:
         async def to_leader(leader: Address, places: list[TopicPartition]) -> list[tuple[str, int]]:
             topics = by_topic((place.topic, (place.partition, batches[place])) for place in places)
             request = ProduceRequest(self.transactional_id, _ALL_REPLICAS, REQUEST_TIMEOUT_MS // 2, topics)
+            try:
+                response = await self._cluster.ask(leader, request)
+            except AwayError as error:
+                if self.transactional_id is None:  # The sequence number makes a second copy harmless.
+                    raise RetryError(str(error)) from error
+                raise
             refusals = []
-            for topic, partitions in (await self._cluster.ask(leader, request)).topics:
+            for topic, partitions in response.topics:
                 for partition, code, start, *_ in partitions:
                     if code:
                         refusals.append((topic, code))
@@ -150,12 +173,15 @@ class Producer:
         """Sends a request to this id's transaction coordinator."""
 
         async def attempt() -> Any:
-            coordinator = await self._cluster.coordinator(Role.TRANSACTION, self.transactional_id)
-            response = await self._cluster.ask(coordinator, request)
+            if self.transactional_id is None:
+                response = await self._cluster.ask_any(request)
+            else:
+                coordinator = await self._cluster.coordinator(Role.TRANSACTION, self.transactional_id)
+                response = await self._cluster.ask(coordinator, request)
             if verify:
                 verify(response)
             else:
-                check(response.error_code, *permission(Role.TRANSACTION, self.transactional_id))
+                check(response.error_code, *self._permission)
             return response
 
         return await self._cluster.insist(attempt)

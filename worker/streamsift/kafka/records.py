@@ -32,7 +32,7 @@ _HEADER = struct.Struct(">hiqqqhii")  # Attributes, last offset delta, two times
 _HEAD = struct.Struct(_PREFIX.format + _HEADER.format[1:])
 _LENGTH_END = 12
 _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x08, 0x10, 0x20
-_RECORD_OVERHEAD = 10
+_RECORD_OVERHEAD, _TIME_DELTA = 10, 9
 _BATCH_RECORDS = 4096
 _JAVA_SEED = 0x9747B28C
 
@@ -41,7 +41,7 @@ class _Varints(dict[int, bytes]):
     def __missing__(self, number: int) -> bytes:
         encoded = bytearray()
         encode_varint(number, encoded.append)
-        if number < 20_000:
+        if -1 <= number < 20_000:
             self[number] = bytes(encoded)
         return bytes(encoded)
 
@@ -86,26 +86,42 @@ def partitions_of(keys: Iterable[bytes | None], sources: Iterable[Source], count
     ]
 
 
-def split_batches(bodies: list[bytes], max_message_bytes: int) -> list[list[bytes]]:
-    room = min(max_message_bytes, USUAL_BATCH_BYTES) - _HEAD.size
-    if len(bodies) <= _BATCH_RECORDS and sum(map(len, bodies)) + _RECORD_OVERHEAD * len(bodies) <= room:
-        return [bodies]
-    ends = list(accumulate([len(body) + _RECORD_OVERHEAD for body in bodies], initial=0))
+def split_batches(bodies: list[bytes], max_message_bytes: int, *, timed: bool = False) -> list[slice]:
+    """The stretches that each make a batch. Records that are `timed` have timestamps of their own, which take room."""
+    room, overhead = min(max_message_bytes, USUAL_BATCH_BYTES) - _HEAD.size, _RECORD_OVERHEAD + _TIME_DELTA * timed
+    if len(bodies) <= _BATCH_RECORDS and sum(map(len, bodies)) + overhead * len(bodies) <= room:
+        return [slice(0, len(bodies))] if bodies else []
+    ends = list(accumulate([len(body) + overhead for body in bodies], initial=0))
     batches, start = [], 0
     while start < len(bodies):
         fitting = bisect_right(ends, ends[start] + room) - 1
-        stop = min(max(fitting, start + 1), start + _BATCH_RECORDS)
-        batches.append(bodies[start:stop])
-        start = stop
+        batches.append(slice(start, min(max(fitting, start + 1), start + _BATCH_RECORDS)))
+        start = batches[-1].stop
     return batches
 
 
-def encode_batch(bodies: list[bytes], producer_id: int, epoch: int, sequence: int) -> bytes:
-    """Stamps the records with the present: with their input's time, retention could delete them at once."""
-    count, now, varint = len(bodies), time.time_ns() // 1_000_000, VARINT
-    parts = [_HEADER.pack(_TRANSACTIONAL, count - 1, now, now, producer_id, epoch, sequence, count)] * (3 * count + 1)
-    parts[1::3] = [varint[len(lead) + len(body)] for lead, body in zip(_LEADS, bodies, strict=False)]
-    parts[2::3] = _LEADS[:count]
+class Writer(NamedTuple):
+    """Who writes a batch, as the broker knows it."""
+
+    id: int
+    epoch: int
+    transactional: bool
+
+
+def encode_batch(bodies: list[bytes], writer: Writer, sequence: int, timestamps: list[int] | None = None) -> bytes:
+    """With no `timestamps` they are stamped now: with their input's time, retention could delete outputs at once."""
+    count, varint = len(bodies), VARINT
+    if timestamps is None:
+        first = latest = time.time_ns() // 1_000_000
+        leads = _LEADS[:count]
+    else:
+        first, latest = timestamps[0], max(timestamps)
+        leads = [b"\0" + varint[each - first] + varint[delta] for delta, each in enumerate(timestamps)]
+    attributes = _TRANSACTIONAL if writer.transactional else 0
+    header = _HEADER.pack(attributes, count - 1, first, latest, writer.id, writer.epoch, sequence, count)
+    parts = [header] * (3 * count + 1)
+    parts[1::3] = [varint[len(lead) + len(body)] for lead, body in zip(leads, bodies, strict=True)]
+    parts[2::3] = leads
     parts[3::3] = bodies
     checked = b"".join(parts)
     return _PREFIX.pack(0, _PREFIX.size - _LENGTH_END + len(checked), -1, 2, calc_crc32c(checked)) + checked

@@ -1,0 +1,97 @@
+import gzip
+import struct
+
+import pytest
+from aiokafka.partitioner import murmur2
+from aiokafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
+from aiokafka.record.util import calc_crc32c
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamsift.kafka.errors import PassingError
+from streamsift.kafka.messages import Source
+from streamsift.kafka.records import Fetched, partitions_of, split_batches
+from tests.kafka.simulation import batch_at, body, decoded
+
+SOURCE = Source("in", 5)
+maybe_bytes = st.none() | st.binary(max_size=200)
+
+
+def marker(offset, producer):
+    """A control batch as compaction leaves it: with no record."""
+    checked = struct.pack(">hiqqqhii", 0x30, 0, 0, 0, producer, 0, -1, 0)
+    return struct.pack(">qiibI", offset, 9 + len(checked), 0, 2, calc_crc32c(checked)) + checked
+
+
+@given(
+    st.lists(st.tuples(maybe_bytes, maybe_bytes, st.lists(st.tuples(st.binary(max_size=9), maybe_bytes))), min_size=1)
+)
+def test_any_key_value_and_headers_come_back_as_they_were(records):
+    read = decoded(batch_at(7, [body(value, key, headers) for key, value, headers in records]))
+    assert list(zip(read.keys, read.values, map(list, read.headers), strict=True)) == records
+    assert list(read.offsets) == list(range(7, 7 + len(records)))
+
+
+def test_batches_are_byte_for_byte_what_aiokafka_builds():
+    records = [(b"k", b"v" * 30_000, [("h", b"1"), ("n", None)]), (None, b"", []), (b"", None, [])] * 50
+    ours = batch_at(0, [body(value, key, [(n.encode(), v) for n, v in headers]) for key, value, headers in records])
+    builder = DefaultRecordBatchBuilder(2, 0, True, 1, 0, 0, 1 << 24)
+    for offset, record in enumerate(records):
+        builder.append(offset, DefaultRecordBatch(ours).first_timestamp, *record)
+    assert ours == builder.build()
+
+
+@given(st.lists(st.integers(0, 900), min_size=1, max_size=200))
+def test_no_batch_is_over_the_limit_and_order_is_kept(sizes):
+    bodies = [body(b"x" * size) for size in sizes]
+    batches = [bodies[stretch] for stretch in split_batches(bodies, 1000)]
+    assert [each for batch in batches for each in batch] == bodies
+    assert max(len(batch_at(0, batch)) for batch in batches) <= 1000
+
+
+@given(st.lists(st.integers(0, 2**62), min_size=1, max_size=200))
+def test_timestamps_that_are_given_are_kept_and_allowed_for(times):
+    bodies = [body(b"x")] * len(times)
+    batches = [batch_at(0, bodies[part], timestamps=times[part]) for part in split_batches(bodies, 300, timed=True)]
+    assert [time for batch in batches for time in decoded(batch).timestamps] == times
+    assert max(map(len, batches)) <= 300
+
+
+def test_very_many_small_records_are_split_too():
+    bodies = [body(b"%d" % number) for number in range(10_000)]
+    values = [value for part in split_batches(bodies, 1 << 20) for value in decoded(batch_at(0, bodies[part])).values]
+    assert values == [b"%d" % number for number in range(10_000)]
+
+
+@given(st.binary(max_size=40), st.integers(1, 50))
+def test_keys_go_where_javas_producer_puts_them(key, count):
+    assert partitions_of([key, None], [SOURCE] * 2, count) == [(murmur2(key) & 0x7FFFFFFF) % count, 5 % count]
+
+
+def test_aborted_records_markers_and_a_batch_cut_short_are_passed_over():
+    parts = [
+        batch_at(0, [body(b"early"), body(b"a")], producer=1),
+        batch_at(2, [body(b"aborted")], producer=2),
+        batch_at(3, [body(b"b")], producer=1),
+        marker(4, producer=2),
+        batch_at(5, [body(b"c")], producer=2),
+        marker(6, producer=2),
+        batch_at(7, [body(b"aborted")], producer=2),
+        marker(8, producer=1),
+        batch_at(9, [body(b"cut short" * 9)])[:-1],
+    ]
+    fetched = Fetched(SOURCE, 1, b"".join(parts), [(2, 7), (2, 2)], 10)
+    assert (fetched.take(2).values, fetched.position, fetched.exhausted) == ([b"a", b"b"], 4, False)
+    assert (fetched.take(2).values, fetched.position, fetched.exhausted) == ([b"c"], 9, True)
+
+
+def test_a_header_name_that_is_not_utf8_is_read_from_a_compressed_batch():
+    plain = batch_at(0, [body(b"a", b"k", [(b"\xff", b"1")])])
+    checked = struct.pack(">h", 1) + plain[23:61] + gzip.compress(plain[61:])
+    read = decoded(struct.pack(">qiibI", 0, 9 + len(checked), 0, 2, calc_crc32c(checked)) + checked)
+    assert (read.keys, read.values, read.headers) == ([b"k"], [b"a"], [[(b"\xff", b"1")]])
+
+
+def test_a_damaged_batch_is_never_read():
+    with pytest.raises(PassingError, match="damaged"):
+        decoded(batch_at(0, [body(b"value")]).replace(b"value", b"valve"))

@@ -1,0 +1,208 @@
+"""The worker without the app, on a real broker. The promises themselves are proved in tests/faults."""
+
+import asyncio
+import gc
+import itertools
+import json
+from contextlib import asynccontextmanager, closing
+
+import pytest
+from aiokafka import TopicPartition
+
+from streamsift.engine.load import load
+from streamsift.kafka import group, partition
+from streamsift.kafka.admin import Admin
+from streamsift.kafka.cluster import Cluster
+from streamsift.kafka.errors import AwayError, FencedError
+from streamsift.kafka.fetch import read
+from streamsift.kafka.offsets import read_progress
+from streamsift.kafka.producer import Offset, Producer
+from streamsift.kafka.reset import reset_window
+from streamsift.kafka.settings import read_settings
+from streamsift.kafka.worker import Worker
+from streamsift.model import RunError
+from streamsift.window import Memory
+from tests.broker import headers_of, unique
+from tests.kafka.simulation import body
+
+DEDUPE = "steps: [{duplicates: {name: seen, keys: [%s], within: 1h}}]"
+
+
+@pytest.fixture(autouse=True)
+def collector_as_it_was():
+    thresholds = gc.get_threshold()
+    yield
+    gc.unfreeze()
+    gc.set_threshold(*thresholds)
+
+
+@pytest.fixture
+def name(broker):
+    name = unique()
+    broker.create(f"{name}.raw", 2)
+    return name
+
+
+@pytest.fixture
+def settings(broker):
+    return read_settings(broker.address)
+
+
+@asynccontextmanager
+async def running(settings, rules):
+    worker = Worker(settings, rules, Memory(), lambda _: None)
+    agents = []
+
+    async def drive():
+        while True:
+            agents.append(asyncio.create_task(worker.process(await worker.poll())))
+
+    try:
+        await worker.start()
+        async with asyncio.TaskGroup() as tasks:
+            driver = tasks.create_task(drive())
+            yield worker
+            driver.cancel()
+    finally:
+        await worker.stop()
+
+
+def drain(settings, rules):
+    async def main():
+        async with running(settings, rules) as worker:
+            await worker.drain()
+
+    asyncio.run(main())
+
+
+def test_every_codec_is_read_and_keys_land_where_another_client_puts_them(broker, settings, project, name):
+    for codec in "none", "gzip", "snappy", "lz4", "zstd":
+        producer = broker.producer({"compression.type": codec, "partitioner": "murmur2_random", "linger.ms": 50})
+        value = json.dumps({"a": "x" * 99})
+        broker.produce(f"{name}.raw", [{"key": f"{codec}{n}", "value": value} for n in range(20)], producer)
+    drain(settings, load(project.rules(f"name: {name}")))
+    outputs = broker.read(f"{name}.valid")
+    assert len(outputs) == 100
+    assert all(headers_of(each)["streamsift.origin"].split(b"/")[1] == b"%d" % each.partition() for each in outputs)
+
+
+def test_a_header_name_that_is_not_utf8_is_written_and_read(broker, settings):
+    place = TopicPartition(broker.create(unique()), 0)
+
+    async def main():
+        with closing(Cluster(settings)) as cluster:
+            producer = Producer(cluster, None)
+            await producer.start()
+            await producer.send({place: [body(b"a"), body(b"b", b"k", [(b"\xff", b"1")])]}, {place.topic: 1000})
+            return [messages async for messages in read(cluster, place, 0, 2)]
+
+    [messages] = asyncio.run(main())
+    assert (messages.values, messages.headers) == ([b"a", b"b"], [[], [(b"\xff", b"1")]])
+
+
+def test_losing_the_answer_to_each_kind_of_request_loses_and_doubles_nothing(
+    broker, settings, project, name, monkeypatch
+):
+    lost, ask = set(), Cluster.ask
+
+    async def lossy(self, address, request, wait=0):
+        response = await ask(self, address, request, wait)
+        kind = (type(request).__name__, getattr(request, "_transactional_id", None))
+        # After a lost JoinGroup the coordinator waits out a whole session for the member that never came back.
+        if kind not in lost and kind[0] != "JoinGroupRequest":
+            lost.add(kind)
+            raise AwayError("the answer was lost")
+        return response
+
+    monkeypatch.setattr(Cluster, "ask", lossy)
+    monkeypatch.setattr(partition, "_LONGEST_PAUSE", 0.02)
+    broker.produce(f"{name}.raw", [{"value": json.dumps({"a": n % 20}), "partition": n // 30} for n in range(60)])
+    drain(settings, load(project.rules(f"name: {name}\n" + DEDUPE % "a")))
+    assert sorted(json.loads(message.value())["a"] for message in broker.read(f"{name}.valid")) == list(range(20))
+    origins = [headers_of(message)["streamsift.origin"] for message in broker.read(f"{name}.valid", f"{name}.invalid")]
+    assert len(set(origins)) == len(origins) == 60
+    assert ("EndTxnRequest", f"{name}:{name}.shuffle:1") in lost
+
+
+def test_a_stable_read_waits_for_a_commit_and_a_new_producer_fences_the_old(broker, settings, name):
+    place = TopicPartition(f"{name}.raw", 0)
+
+    async def main():
+        async with Admin(settings) as admin:
+            with closing(Cluster(settings)) as cluster:
+                old, new = (Producer(cluster, f"{name}:x", name) for _ in range(2))
+                await old.start()
+                await old.commit({place: [body(b"kept")]}, {place.topic: 1000}, {place: Offset(1)})
+                await old.begin([place])
+                await old.send({place: [body(b"aborted")]}, {place.topic: 1000})
+                await old.send_offsets({place: Offset(2)})
+                stable = asyncio.create_task(read_progress(admin, name, [place], stable=True))
+                assert not (await asyncio.wait([stable], timeout=0.3))[0]
+                await new.start()
+                assert (await stable)[place].offset == 1
+                with pytest.raises(FencedError):
+                    await old.end()
+
+    asyncio.run(main())
+    assert [message.value() for message in broker.read(place.topic)] == [b"kept"]
+
+
+def test_workers_that_start_together_agree_on_latest_and_share_each_stage(broker, settings, project, name):
+    broker.produce(f"{name}.raw", ['{"a": 1}'] * 10)
+    rules = load(project.rules(f"name: {name}\ninput: {{start: latest}}\n" + DEDUPE % "a"))
+
+    async def one(both):
+        async with running(settings, rules) as worker:
+            for _ in itertools.takewhile(lambda _: not worker.ready or len(worker.partitions()) != 2, range(1200)):
+                await asyncio.sleep(0.05)
+            stages = sorted(each.stage for each in worker.partitions())
+            await both.wait()
+            return stages
+
+    async def main():
+        both = asyncio.Barrier(2)
+        return await asyncio.gather(one(both), one(both))
+
+    assert asyncio.run(main()) == [["input", "shuffle"]] * 2
+    assert broker.committed(name, f"{name}.raw") == broker.end_offsets(f"{name}.raw")
+    assert broker.read(f"{name}.valid", f"{name}.invalid") == []
+
+
+def test_heartbeats_go_on_during_a_slow_batch(broker, settings, project, name, monkeypatch):
+    monkeypatch.setattr(group, "HEARTBEAT_SECONDS", 0.01)
+    beats, heartbeat = [], group.Group._heartbeat
+
+    async def counted(self):
+        await heartbeat(self)
+        if (project.folder / "judging").exists():
+            beats.append(self)
+        if len(beats) == 5:
+            project.write("released", "")
+
+    monkeypatch.setattr(group.Group, "_heartbeat", counted)
+    slow = """
+        import pathlib, time
+        def wait(a):
+            here = pathlib.Path(__file__).parent
+            (here / "judging").touch()
+            return any((here / "released").exists() or time.sleep(0.01) for _ in range(3000))
+    """
+    broker.produce(f"{name}.raw", ["{}"])
+    step = "steps: [{python: {call: 'slow:wait', fields: [a], into: released}}]"
+    drain(settings, load(project.rules(f"name: {name}\n{step}", {"slow.py": slow})))
+    assert [json.loads(message.value()) for message in broker.read(f"{name}.valid")] == [{"released": True}]
+
+
+def test_a_reset_lets_the_keys_change_and_resizes_an_empty_shuffle(broker, settings, project, name):
+    broker.produce(f"{name}.raw", ['{"a": 1, "b": 1}'])
+    drain(settings, load(project.rules(f"name: {name}\n" + DEDUPE % "[a], [b]")))
+    assert broker.partitions(f"{name}.shuffle") == [0]
+
+    changed = load(project.rules(f"name: {name}\n" + DEDUPE % "a"))
+    with pytest.raises(RunError, match="--reset-window"):
+        drain(settings, changed)
+    assert asyncio.run(reset_window(settings, changed)) == f"Emptied '{name}.window'."
+    assert broker.partitions(f"{name}.shuffle") == broker.partitions(f"{name}.window") == [0, 1]
+    broker.produce(f"{name}.raw", ['{"a": 1}'] * 2)
+    drain(settings, changed)
+    assert (len(broker.read(f"{name}.valid")), len(broker.read(f"{name}.invalid"))) == (2, 1)
