@@ -1,0 +1,46 @@
+"""Where `profile` and `diff` get their records: files, or a topic."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamsift.formats.inputs import FileBatch, read_input
+from streamsift.model import Arrivals, ConfigError
+
+FilesArgument = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[INPUT]...", help="JSON Lines, JSON, CSV, TSV or xlsx; - is standard input."),
+]
+TopicOption = Annotated[
+    str | None, typer.Option("--topic", metavar="TOPIC", help="Read this topic instead, without joining any group.")
+]
+LastOption = Annotated[int | None, typer.Option("--last", metavar="N", min=1, help="Only the topic's last N records.")]
+
+
+def read_source(
+    files: list[str] | None,
+    topic: str | None,
+    broker: str | None,
+    kafka_config: Path | None,
+    last: int | None,
+    names: Collection[str] = (),
+) -> Iterator[Arrivals]:
+    """Checks the usage at once, and reads lazily. `names` are the fields that column headers may match."""
+    if files and topic:
+        raise ConfigError("give input files or --topic, not both")
+    if topic:
+        from streamsift.kafka.reader import read_topic
+        from streamsift.kafka.settings import read_settings
+
+        return read_topic(read_settings(broker, kafka_config), topic, last)
+    if not files:
+        raise ConfigError("give an input file, or a topic with --topic and --broker")
+    if last is not None:
+        raise ConfigError("--last goes with --topic; files are read whole")
+    return (batch for file in files for batch in read_input(file, names))
+
+
+def fraction_read(batch: Arrivals) -> float | None:
+    return batch.progress if isinstance(batch, FileBatch) else None
