@@ -7,7 +7,7 @@ from os.path import commonprefix
 
 import pytest
 
-from streamsift.tables import pieces
+from streamsift.tables import pieces, ranges
 from streamsift.tables.lookup import Layout, build_index
 from streamsift.tables.pieces import ABSENT
 from streamsift.tables.ranges import OUTSIDE
@@ -52,6 +52,7 @@ def scan(rows, key, value, read, distance):
 def test_ranges_equal_a_scan(kind, bounds, large, monkeypatch):
     if large:
         monkeypatch.setattr(pieces, "PIECE", 3)
+        monkeypatch.setattr(ranges, "PIECE", 3)
         monkeypatch.setattr(pieces, "_ONE_DICT", 1)
     if kind == "number":
         read, values = Decimal, [*range(-7, 13), Decimal("0.75"), Decimal("5.5"), 2**71, -(2**71)]

@@ -12,8 +12,8 @@ from streamsift.model import Bad, Value, unknown
 from streamsift.steps.base import Build, Step
 from streamsift.steps.options import Name, NamePairs, Names
 from streamsift.tables.doubts import find_doubts
-from streamsift.tables.lookup import JOINT, KeyIndex, Layout, build_index
-from streamsift.tables.pieces import ABSENT
+from streamsift.tables.lookup import JOINT, KeyIndex, Layout, build_index, column_cells
+from streamsift.tables.pieces import ABSENT, gather
 from streamsift.tables.ranges import Point
 from streamsift.tables.scales import Kind, Scale
 from streamsift.tables.table import Table
@@ -73,7 +73,7 @@ class TableRange(Step):
 
     def compile(self, build: Build) -> None:
         self._check_options(build)
-        keys = [_Key(build.field(name), name in self.masks, self.case_sensitive) for name in self.keys]
+        keys = _Keys(list(map(build.field, self.keys)), self.masks, self.case_sensitive)
         value = build.field(self.value) if self.value else None
         table = build.table(self.table)
         layout = Layout(
@@ -84,7 +84,10 @@ class TableRange(Step):
             build.column(table, self.end) if self.end else None,
         )
         scale = self._scale(build, self.format)
-        recode = [(build.target(name), build.column(table, column)) for name, column in self.recode.items()]
+        recode = [
+            (build.target(name), column_cells(table, build.column(table, column)))
+            for name, column in self.recode.items()
+        ]
         lookup = _Lookup(
             table,
             table.index(layout, lambda: build_index(table, layout)),
@@ -128,23 +131,28 @@ class TableRange(Step):
         return scale
 
 
-class _Key:
-    def __init__(self, field: Field, masked: bool, exact: bool) -> None:
-        self.field, self._masked, self._exact = field, masked, exact
+@dataclass
+class _Keys:
+    fields: list[Field]
+    masked: list[str]
+    exact: bool
 
     def column(self, batch: Batch) -> list[str]:
-        """The key's part for each record. What is no key is empty, and so matches no row."""
-        values = batch.column(self.field)
+        """Each record's key, as the index has it. A part that cannot be one is empty, and so matches no row."""
+        columns = list(map(batch.column, self.fields))
         try:
-            return self._compared(values)
+            return self._joined(columns) if columns else [""] * len(batch)
         except TypeError:
-            return self._compared([key_text(value) or "" for value in values])
+            return self._joined([[key_text(value) or "" for value in values] for values in columns])
 
-    def _compared(self, texts: Iterable[str]) -> list[str]:
-        texts = map(str.__str__ if self._exact else str.strip, texts)
-        if self._masked:
-            texts = map(mask, texts)
-        return list(texts if self._exact else map(str.casefold, texts))
+    def _joined(self, columns: list[list[str]]) -> list[str]:
+        """Raises TypeError unless every value is text."""
+        parts: list[Iterable[str]] = [map(str.__str__ if self.exact else str.strip, texts) for texts in columns]
+        if self.masked:
+            pairs = zip(self.fields, parts, strict=True)
+            parts = [map(mask, texts) if field.name in self.masked else texts for field, texts in pairs]
+        keys = parts[0] if len(parts) == 1 else map(JOINT.join, zip(*parts, strict=True))
+        return list(keys if self.exact else map(str.casefold, keys))
 
 
 class _Value:
@@ -180,13 +188,13 @@ class _Lookup:
 
     table: Table
     index: KeyIndex
-    keys: list[_Key]
+    keys: _Keys
     value: _Value | None
-    recode: list[tuple[Field, int]]
+    recode: list[tuple[Field, list[str | None]]]
 
     @property
     def fields(self) -> list[Field]:
-        return [key.field for key in self.keys] + ([self.value.field] if self.value else [])
+        return self.keys.fields + ([self.value.field] if self.value else [])
 
     def require(self, batch: Batch) -> None:
         batch, keys, values, rows = self._find(batch)
@@ -197,10 +205,8 @@ class _Lookup:
                 elif not self._fail_unusable_keys(batch, index):
                     self._fail_not_found(batch, index, keys[index])
             batch, rows = batch.only([row >= 0 for row in rows]), [row for row in rows if row >= 0]
-        if self.recode:
-            found = list(map(self.table.rows.__getitem__, rows))
-            for field, column in self.recode:
-                batch.write(field, [cells[column] for cells in found])
+        for field, cells in self.recode:
+            batch.write(field, gather(cells, rows))
         if observer := batch.ledger.context.observer:
             for index, row in enumerate(rows):
                 observer.used_row(batch.at([index]), self.table.name, self.table.lines[row])
@@ -212,7 +218,7 @@ class _Lookup:
             if row >= 0:
                 line = self.table.lines[row]
                 batch.fail(index, "listed", subject, f"is listed in the table '{name}'", table=name, line=line)
-            elif row == ABSENT and (len(self.keys) > 1 or not keys[index].strip()):
+            elif row == ABSENT and (len(self.keys.fields) > 1 or not keys[index].strip()):
                 self._fail_unusable_keys(batch, index)
 
     def _find(self, batch: Batch) -> tuple[Batch, list[str], list[Any], list[int]]:
@@ -222,27 +228,26 @@ class _Lookup:
             for index in [index for index, value in enumerate(values) if type(value) is Bad]:
                 self._fail_unusable_keys(batch, index, but=self.value.field)
             batch, values = batch.accept(values, self.value.field)
-        parts = [key.column(batch) for key in self.keys] or [[""] * len(batch)]
-        keys = parts[0] if len(parts) == 1 else list(map(JOINT.join, zip(*parts, strict=True)))
+        keys = self.keys.column(batch)
         return batch, keys, values, self.index.find(keys, values)
 
     def _fail_unusable_keys(self, batch: Batch, index: int, but: Field | None = None) -> bool:
         failed = False
-        for key in self.keys:
-            value = batch.read(index, key.field)
+        for field in self.keys.fields:
+            value = batch.read(index, field)
             bad = _BLANK if is_blank(value) else NOT_TEXT if isinstance(value, list | dict) else None
-            if bad and not (but and but.name == key.field.name):
-                batch.fail(index, bad.code, key.field, bad.message)
+            if bad and not (but and but.name == field.name):
+                batch.fail(index, bad.code, field, bad.message)
                 failed = True
         return failed
 
     def _fail_not_found(self, batch: Batch, index: int, key: str) -> None:
-        names = " and ".join([each.field.name for each in self.keys])
+        names = " and ".join([field.name for field in self.keys.fields])
         message = f"no row of the table '{self.table.name}' has this {names or 'record'}"
         if lost := self.index.lost_zeros(key):
             position, in_record = lost
             loser = "the record" if in_record else "the table"
-            message += f"; one would, but {self.keys[position].field.name} has lost leading zeros in {loser}"
+            message += f"; one would, but {self.keys.fields[position].name} has lost leading zeros in {loser}"
         batch.fail(index, "key_not_found", next(iter(self.fields), None), message, table=self.table.name)
 
     def _fail_out_of_range(self, batch: Batch, index: int, nearest: int) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from streamsift.model import Bad, ConfigError
 from streamsift.tables.pieces import ABSENT, PIECE, KeyMap, release
-from streamsift.tables.ranges import HIGHEST, LOWEST, OUTSIDE, Point, Ranges
+from streamsift.tables.ranges import HIGHEST, LOWEST, NO_GROUP, OUTSIDE, Point, Ranges
 from streamsift.tables.scales import Scale, gap
 from streamsift.tables.table import Table
 from streamsift.text.memo import Memo
@@ -34,6 +34,12 @@ def build_index(table: Table, layout: Layout) -> "KeyIndex":
     if layout.scale is None:
         return KeyIndex(table, layout)
     return PrefixIndex(table, layout) if layout.scale.kind == "prefix" else RangeIndex(table, layout)
+
+
+def column_cells(table: Table, column: int) -> list[str | None]:
+    """One column by itself, with a repeated text held once, so that fetching a cell touches little memory."""
+    shared: Memo[str | None, str | None] = Memo(lambda cell: cell, PIECE)
+    return table.index(("cells", column), lambda: [shared[cells[column]] for cells in table.rows])
 
 
 def row_keys(table: Table, layout: Layout) -> Iterator[str | None]:
@@ -95,7 +101,7 @@ class KeyIndex:
     """A plain lookup, and what the other two have in common with it."""
 
     def __init__(self, table: Table, layout: Layout) -> None:
-        self._firsts = KeyMap(len(table.rows))
+        self._keys = KeyMap(len(table.rows))
         self._padded_widths = [
             sorted({len(cell) for cells in table.rows if (cell := cells[column]) and cell[0] == "0"})
             for column in layout.keys
@@ -105,18 +111,18 @@ class KeyIndex:
     def _build(self, table: Table, layout: Layout) -> None:
         for row, key in enumerate(row_keys(table, layout)):
             if key is not None:
-                self._firsts.claim(key, row)
+                self._keys.claim(key, row)
 
     def find(self, keys: list[str], values: list[Point]) -> list[int]:
         """For each key and value: the row to use, `ABSENT` if no row has the key, or else `OUTSIDE`."""
-        return self._firsts.get_all(keys)
+        return self._keys.get_all(keys, ABSENT)
 
     def has(self, key: str) -> bool:
-        return self._firsts.get(key) != ABSENT
+        return self._keys.get(key, ABSENT) != ABSENT
 
     def nearest(self, key: str, value: Point) -> int:
         """The row that comes closest to fitting. If none of the key's rows can ever fit, its first."""
-        return self._firsts.get(key)
+        return self._keys.get(key, ABSENT)
 
     def lost_zeros(self, key: str) -> tuple[int, bool] | None:
         """For an absent key that only leading zeros keep from matching: which part, and whether it is the shorter."""
@@ -134,7 +140,10 @@ class RangeIndex(KeyIndex):
     def _build(self, table: Table, layout: Layout) -> None:
         starts, ends = read_bounds(table, layout)
         keys = self._group_keys(row_keys(table, layout), ends)
-        self._ranges = Ranges(group_rows(keys, len(starts), self._firsts), starts, ends)
+        self._ranges, places = Ranges(starts, ends), array("q", [NO_GROUP]) * len(starts)
+        for rows in group_rows(keys, len(starts), self._keys):
+            places[rows[0]] = self._ranges.add(rows, starts, ends)
+        self._keys.renumber(places)
         release(starts)
         release(ends)
 
@@ -142,11 +151,14 @@ class RangeIndex(KeyIndex):
         return keys
 
     def find(self, keys: list[str], values: list[Point]) -> list[int]:
-        return self._ranges.find(self._firsts.get_all(keys), values)
+        return self._ranges.find(self._keys.get_all(keys, NO_GROUP), values)
 
     def nearest(self, key: str, value: Point) -> int:
-        first = self._firsts.get(key)
-        return min([(gap(value, bound), row) for bound, row in self._ranges.around(first, value)] or [(0, first)])[1]
+        group = self._keys.get(key, NO_GROUP)
+        near = self._ranges.around(group, value)
+        if len(near) == 2:
+            return min([(gap(value, bound), row) for bound, row in near])[1]
+        return near[0][1] if near else self._ranges.first_row(group)
 
 
 class PrefixIndex(RangeIndex):
@@ -161,7 +173,7 @@ class PrefixIndex(RangeIndex):
         pending: Sequence[int] = range(len(keys))
         for length in self._lengths:
             suffix = f"{JOINT}{length}"
-            groups = self._firsts.get_all([keys[index] + suffix for index in pending])
+            groups = self._keys.get_all([keys[index] + suffix for index in pending], NO_GROUP)
             rows = self._ranges.find(groups, [values[index][:length] for index in pending])
             for index, row in zip(pending, rows, strict=True):
                 if row != ABSENT:
@@ -176,14 +188,14 @@ class PrefixIndex(RangeIndex):
         groups, width = self._groups(key), self._lengths[0]
         near = [
             (_prefix_gap(value[:width], bound, width), row)
-            for length, first in groups
-            for bound, row in self._ranges.around(first, value[:length])
+            for length, group in groups
+            for bound, row in self._ranges.around(group, value[:length])
         ]
-        return min(near)[1] if near else min(first for _, first in groups)
+        return min(near)[1] if near else min(self._ranges.first_row(group) for _, group in groups)
 
     def _groups(self, key: str) -> list[tuple[int, int]]:
-        firsts = [(length, self._firsts.get(f"{key}{JOINT}{length}")) for length in self._lengths]
-        return [(length, first) for length, first in firsts if first != ABSENT]
+        groups = [(length, self._keys.get(f"{key}{JOINT}{length}", NO_GROUP)) for length in self._lengths]
+        return [(length, group) for length, group in groups if group != NO_GROUP]
 
 
 def _prefix_gap(value: str, bound: str, width: int) -> tuple[bool, int | Decimal]:

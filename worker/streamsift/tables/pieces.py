@@ -5,9 +5,10 @@ calls, so none of these makes one that handles more than a piece.
 """
 
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, MutableSequence, Sequence
 from heapq import merge
 from itertools import repeat
+from operator import itemgetter
 from typing import Any
 
 PIECE = 1 << 14
@@ -17,10 +18,16 @@ _ONE_DICT = 1 << 17
 _SHARDS = 64
 
 
-def release(items: list[Any]) -> None:
+def release(items: MutableSequence[Any]) -> None:
     """Empties a list."""
     while items:
         del items[-PIECE:]
+
+
+def gather(items: Sequence[Any], positions: Sequence[int]) -> Sequence[Any]:
+    """The items at those positions, fetched in one tight loop, where cache misses overlap."""
+    found: Sequence[Any] = itemgetter(*positions)(items) if len(positions) > 1 else [items[at] for at in positions]
+    return found
 
 
 def in_order(rows: Sequence[int], by: Sequence[Any]) -> Iterable[int]:
@@ -33,7 +40,7 @@ def in_order(rows: Sequence[int], by: Sequence[Any]) -> Iterable[int]:
 
 
 class KeyMap:
-    """Text to a row number. A large one is many dicts, since a dict grows and is freed in one call.
+    """Text to a number. A large one is many dicts, since a dict grows and is freed in one call.
 
     Dicts of text and integers are also invisible to the garbage collector.
     """
@@ -51,13 +58,18 @@ class KeyMap:
         # A dict places a key by the low bits of its hash, so those must not all agree within a shard.
         return self._shards[hash(key) >> 40 & self._mask].setdefault(key, row)
 
-    def get(self, key: str) -> int:
-        return self._shards[hash(key) >> 40 & self._mask].get(key, ABSENT)
+    def renumber(self, numbers: Sequence[int]) -> None:
+        """Gives each key what `numbers` holds for its row."""
+        for shard in self._shards:
+            for key, row in shard.items():
+                shard[key] = numbers[row]
 
-    def get_all(self, keys: Iterable[str]) -> list[int]:
+    def get(self, key: str, default: int) -> int:
+        return self._shards[hash(key) >> 40 & self._mask].get(key, default)
+
+    def get_all(self, keys: Sequence[str], default: int) -> list[int]:
         shards, mask = self._shards, self._mask
         if mask:
             # Apart from the choice of shard, the lookups run in one C loop, where their cache misses overlap.
-            keys = list(keys)
-            return list(map(dict.get, [shards[code >> 40 & mask] for code in map(hash, keys)], keys, repeat(ABSENT)))
-        return list(map(shards[0].get, keys, repeat(ABSENT)))
+            return list(map(dict.get, [shards[code >> 40 & mask] for code in map(hash, keys)], keys, repeat(default)))
+        return list(map(shards[0].get, keys, repeat(default)))

@@ -6,18 +6,21 @@ stretch just before it, and for the point itself. So any ordered values will do,
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from heapq import heappop, heappush
-from itertools import repeat
+from itertools import chain
 from typing import Any, TypeAlias
 
-from streamsift.tables.pieces import ABSENT, in_order, release
+from streamsift.tables.pieces import ABSENT, PIECE, gather, in_order, release
 
 Point: TypeAlias = Any
 """A bound or a value: an integer, a decimal or a text."""
 
 OUTSIDE = -2
-"""The answer where a group exists, and none of its rows fits. For no such group it is `ABSENT`."""
+"""The answer where none of a group's rows fits."""
+NO_GROUP = 0
+"""The place of a group that answers `ABSENT` to everything, for keys that no row has."""
 
 
 class _Open:
@@ -37,53 +40,60 @@ LOWEST, HIGHEST = _Open(is_low=True), _Open(is_low=False)
 
 
 class Ranges:
-    """A group is known by the number of its first row. Of the rows that fit, the lowest number wins."""
+    """Groups of ranges. Bounds are inclusive, and of the rows that fit, the one with the lowest number wins.
 
-    def __init__(self, groups: Iterable[Sequence[int]], starts: Sequence[Point], ends: Sequence[Point]) -> None:
-        """Each group lists its first row first. Bounds are inclusive. A row that ends before it starts is unused."""
-        compact = all(map(_fits_a_word, starts)) and all(map(_fits_a_word, ends))
-        self._points: Any = array("q") if compact else []
-        self._answers = array("i")
-        # One entry more than there are rows, so that the group ABSENT leads to slot 0.
-        self._first, self._last = array("i", [0]) * (len(starts) + 1), array("i", [0]) * (len(starts) + 1)
-        self._close(ABSENT)
-        for rows in groups:
-            self._first[rows[0]] = len(self._points)
-            self._add(rows, starts, ends)
-            self._last[rows[0]] = len(self._points) - 1
+    In a large table a lookup's time goes on cache misses, so all of a group lies together in one array, and the group
+    is known by its place there. For n points: n + 1; the points and the group's first row; the answers before each
+    point and after the last; the answers at each point and, again, after the last.
+    """
+
+    def __init__(self, starts: Sequence[Point], ends: Sequence[Point]) -> None:
+        typecode = _typecode(chain(starts, ends)) if len(starts) > PIECE else None
+        self._new: Callable[[], Any] = partial(array, typecode) if typecode else list
+        self._data = self._new()
+        self._data.extend((1, ABSENT, ABSENT, ABSENT))
 
     def __del__(self) -> None:
-        if isinstance(self._points, list):
-            release(self._points)
+        if isinstance(self._data, list):
+            release(self._data)
+
+    def add(self, rows: Sequence[int], starts: Sequence[Point], ends: Sequence[Point]) -> int:
+        """Adds a group, listed with its first row first, and gives its place. A reversed row is left out."""
+        usable = array("i", (row for row in rows if not starts[row] > ends[row]))
+        data, group, befores, ats, before = self._data, len(self._data), self._new(), self._new(), OUTSIDE
+        data.append(0)
+        for point, at, after in _sweep(iter(in_order(usable, starts)), starts, ends):
+            if point is not LOWEST and not before == at == after:
+                data.append(point)
+                befores.append(before)
+                ats.append(at)
+            before = after
+        data.append(rows[0])
+        data[group] = len(ats) + 1
+        for answers in (befores, ats):
+            answers.append(before)
+            for start in range(0, len(answers), PIECE):
+                data.extend(answers[start : start + PIECE])
+            release(answers)
+        return group
 
     def find(self, groups: Sequence[int], values: Sequence[Point]) -> list[int]:
-        """For each group and value: the row that fits, `OUTSIDE` or `ABSENT`."""
-        points, answers, first, last = self._points, self._answers, self._first, self._last
-        lows, highs = [first[group] for group in groups], [last[group] for group in groups]
-        slots = map(bisect_left, repeat(points), values, lows, highs)
-        return [answers[2 * slot + (points[slot] == value)] for slot, value in zip(slots, values, strict=True)]
+        """For each group and value: the row that fits, `OUTSIDE` or, in `NO_GROUP`, `ABSENT`."""
+        data = self._data
+        return [
+            data[slot + size + size] if data[slot] == value else data[slot + size]
+            for group, size, value in zip(groups, gather(data, groups), values, strict=True)
+            for slot in (bisect_left(data, value, group + 1, group + size),)
+        ]
 
     def around(self, group: int, value: Point) -> list[tuple[Point, int]]:
         """The nearest bound below a value and the nearest above, where there is one, each with the row that has it."""
-        first, last = self._first[group], self._last[group]
-        above = bisect_left(self._points, value, first, last)
-        slots = [slot for slot in (above - 1, above) if first <= slot < last]
-        return [(self._points[slot], self._answers[2 * slot + 1]) for slot in slots]
+        data, size = self._data, self._data[group]
+        above = bisect_left(data, value, group + 1, group + size)
+        return [(data[slot], data[slot + 2 * size]) for slot in (above - 1, above) if group < slot < group + size]
 
-    def _add(self, rows: Sequence[int], starts: Sequence[Point], ends: Sequence[Point]) -> None:
-        usable = array("i", (row for row in rows if not starts[row] > ends[row]))
-        before = OUTSIDE
-        for point, at, after in _sweep(iter(in_order(usable, starts)), starts, ends):
-            if point is not LOWEST and not before == at == after:
-                self._points.append(point)
-                self._answers.extend((before, at))
-            before = after
-        self._close(before)
-
-    def _close(self, answer: int) -> None:
-        """Ends a group with the answer beyond its last point. The point that goes with it is never searched."""
-        self._points.append(0)
-        self._answers.extend((answer, answer))
+    def first_row(self, group: int) -> int:
+        return int(self._data[group + self._data[group]])
 
 
 def _sweep(waiting: Iterator[int], starts: Sequence[Point], ends: Sequence[Point]) -> Iterator[tuple[Point, int, int]]:
@@ -106,5 +116,12 @@ def _sweep(waiting: Iterator[int], starts: Sequence[Point], ends: Sequence[Point
     release(active)
 
 
-def _fits_a_word(bound: Point) -> bool:
-    return -(2**63) <= bound < 2**63 if type(bound) is int else bound is LOWEST or bound is HIGHEST
+def _typecode(bounds: Iterable[Point]) -> str | None:
+    """The narrowest kind of array that holds these bounds, if any does."""
+    bits = 0
+    for bound in bounds:
+        if type(bound) is int:
+            bits |= abs(bound)
+        elif type(bound) is not _Open:
+            return None
+    return "i" if bits < 2**31 else "q" if bits < 2**63 else None
