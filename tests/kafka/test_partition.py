@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 from aiokafka import TopicPartition
 
-from streamsift.kafka import lookout, partition, watermarks
+from streamsift.kafka import lookout, partition, stage, watermarks
 from streamsift.kafka.errors import AwayError, UnfitError
 from streamsift.kafka.group import RebalanceError
 from streamsift.kafka.progress import Progress
@@ -298,11 +298,18 @@ async def test_a_tombstone_keeps_its_place_among_its_keys_records_through_the_sh
                 assert earlier < later
 
 
+@pytest.mark.parametrize("steps", [PLAIN, DEDUPE])
 @on_a_loop
-async def test_a_transaction_is_bounded_by_its_output(project):
-    log = Log()
-    log.send(0, [{"items": list(range(100)), "text": "x" * 1000}] * 300)
-    rules = project.rules("routes: {t.each: {for_each: items}}")
-    worker = await Worker(log, edition_of(rules, partitions=1)).drain()
-    assert sum(tally.routes["t.each"] for tally in worker.tallies) == 30_000
-    assert max(tally.routes["t.each"] for tally in worker.tallies) < 12_000
+async def test_a_transaction_is_bounded_by_its_output_even_within_one_shuffle_message(project, steps, monkeypatch):
+    monkeypatch.setattr(stage, "TRANSACTION_BYTES", 200_000)
+    log, commits = Log(), itertools.count()
+    log.send(0, [record(f"k{number}") | {"items": list(range(20))} for number in range(900)])
+
+    async def every_third_commit(step, _, moment):
+        if (step, moment) == ("commit", "after") and next(commits) % 3 == 0:
+            raise AwayError("injected")
+
+    edition = edition_of(project.rules(steps + "\nroutes: {t.valid: {when: valid, for_each: items}}"), partitions=1)
+    worker = await Worker(log, edition, every_third_commit).drain()
+    assert origins(log) == {f"{INPUT}/0/{offset}": 20 for offset in range(900)}
+    assert max(tally.records for tally in worker.tallies) < 120

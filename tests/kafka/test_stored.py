@@ -26,9 +26,9 @@ MESSAGES = Messages(
 STEP = {"name": "seen", "keys": [["k"]], "held": ["id"], "within": 10, "grace": 20}
 PROGRESS_1 = {
     'streamsift/1 {"time":5,"forwarded":12}': Progress(9, time=5, forwarded=12),
-    'streamsift/1 {"layout":{"fields":["k"],"partitions":4,"steps":[{"name":"seen","keys":[["k"]],"held":["id"],'
-    '"within":10,"grace":20}]},"watermark":50,"forgotten":{"seen":15},"chunks":3,"moves":2}': Progress(
-        9, layout=Layout(["k"], 4, [STEP]), watermark=50, forgotten={"seen": 15}, chunks=3, moves=2
+    'streamsift/1 {"judged":6,"layout":{"fields":["k"],"partitions":4,"steps":[{"name":"seen","keys":[["k"]],'
+    '"held":["id"],"within":10,"grace":20}]},"watermark":50,"forgotten":{"seen":15},"chunks":3,"moves":2}': Progress(
+        9, judged=6, layout=Layout(["k"], 4, [STEP]), watermark=50, forgotten={"seen": 15}, chunks=3, moves=2
     ),
 }
 

@@ -24,6 +24,7 @@ class Forward(Stage):
     """
 
     name = "input"
+    largest_slice = 1024
 
     def __init__(self, place: TopicPartition, progress: Progress, lookout: Lookout, retention: Micros) -> None:
         super().__init__(place, progress, lookout)
@@ -43,7 +44,7 @@ class Forward(Stage):
 
     def prepare(self, fetched: Fetched, edition: Edition) -> Outbox:
         outbox, sorter = Outbox(self.name, edition), _Sorter(self.progress.forwarded)
-        for messages in self._slices(fetched, outbox, fetched.take):
+        for messages in self._slices(fetched, outbox):
             records, tombstones = sorter.sort(messages)
             outbox.judge(tombstones, Context(None, now()))
             self._forward(records, outbox)

@@ -63,12 +63,12 @@ class Meet(Stage):
         evictions = journal.windows.evictions if journal else 0
         if journal and watermark is not None:
             journal.forget(watermark)
-        for messages in self._slices(fetched, outbox, lambda most: self._unpack(fetched, outbox, most)):
+        records = _Unpacker(fetched, self.progress, outbox, self._place.partition)
+        for messages in self._slices(records, outbox):
             self._context.now = now()
             outbox.judge(messages, self._context)
-        self.progress = replace(
-            self.progress, offset=fetched.position, moves=self.progress.moves + outbox.tally.forwarded
-        )
+        moves = self.progress.moves + outbox.tally.forwarded
+        self.progress = replace(self.progress, offset=records.offset, judged=records.judged, moves=moves)
         if journal and self.window:
             for data in journal.take_changes(min(outbox.room(edition.window), USUAL_BATCH_BYTES)):
                 outbox.store(self.window, data)
@@ -99,21 +99,41 @@ class Meet(Stage):
         known = (self.progress.watermark, self._lookout.watermarks.settled)
         return max((each for each in known if each is not None), default=None)
 
-    def _unpack(self, fetched: Fetched, outbox: Outbox, most: int) -> Messages:
-        """Whole shuffle messages, until they hold `most` records."""
-        parts, records = [], 0
-        while records < most and (stored := fetched.take(1)):
-            parcel = shuffle.unpack(stored.values[0], f"{stored.sources[0].prefix.decode()}{stored.offsets[0]}")
-            stale = self._journal and parcel.placed_by != outbox.edition.placer
-            parts.append(self._place_again(parcel.messages, outbox) if stale else parcel.messages)
-            records += len(parcel.messages)
-        return Messages.joined(parts) if parts else stored
 
-    def _place_again(self, messages: Messages, outbox: Outbox) -> Messages:
-        """Sends on the records whose key has changed with the rules, and returns those that stay."""
-        keys = outbox.edition.rules.place(messages.as_arrivals(), now()).keys
-        shares = outbox.edition.spread(keys, keyless=self._place.partition)
+class _Unpacker:
+    """Hands out the records of fetched shuffle messages, having sent on those that now belong elsewhere."""
+
+    def __init__(self, fetched: Fetched, progress: Progress, outbox: Outbox, partition: int) -> None:
+        self.offset, self.judged = progress.offset, progress.judged
+        self._fetched, self._outbox, self._partition = fetched, outbox, partition
+        self._parcel: shuffle.Parcel | None = None
+
+    @property
+    def exhausted(self) -> bool:
+        return self._fetched.exhausted and self._parcel is None
+
+    def take(self, most: int) -> Messages:
+        parts, edition = [], self._outbox.edition
+        while most > 0 and (parcel := self._parcel or self._open_next()):
+            part = parcel.messages.between(self.judged, min(self.judged + most, len(parcel.messages)))
+            parts.append(self._place_again(part) if edition.layout and parcel.placed_by != edition.placer else part)
+            most, self.judged = most - len(part), self.judged + len(part)
+            if self.judged == len(parcel.messages):
+                self.offset, self.judged, self._parcel = self._fetched.position, 0, None
+        return Messages.joined(parts)
+
+    def _open_next(self) -> shuffle.Parcel | None:
+        if stored := self._fetched.take(1):
+            self.offset = stored.offsets[0]
+            self._parcel = shuffle.unpack(stored.values[0], f"{stored.sources[0].prefix.decode()}{self.offset}")
+        else:
+            self.offset = self._fetched.position
+        return self._parcel
+
+    def _place_again(self, messages: Messages) -> Messages:
+        edition = self._outbox.edition
+        shares = edition.spread(edition.rules.place(messages.as_arrivals(), now()).keys, keyless=self._partition)
         for partition, rows in enumerate(shares):
-            if rows and partition != self._place.partition:
-                outbox.forward(messages.take(rows), partition)
-        return messages.take(shares[self._place.partition])
+            if partition != self._partition:
+                self._outbox.forward(messages.take(rows), partition)
+        return messages.take(shares[self._partition])

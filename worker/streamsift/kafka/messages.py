@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
 from operator import itemgetter
 from types import MappingProxyType
 from typing import Any, TypeAlias, cast
@@ -48,12 +47,18 @@ class Messages:
             return Messages(*([column[row] for row in rows] for column in self._columns()))
         return Messages(*map(itemgetter(*rows), self._columns()))
 
+    def between(self, start: int, stop: int) -> "Messages":
+        return self if stop - start == len(self) else Messages(*[column[start:stop] for column in self._columns()])
+
     @staticmethod
     def joined(parts: Sequence["Messages"]) -> "Messages":
         if len(parts) == 1:
             return parts[0]
-        columns = zip(*(part._columns() for part in parts), strict=True)
-        return Messages(*(list(chain.from_iterable(column)) for column in columns))
+        columns: list[list[Any]] = [[], [], [], [], [], []]
+        for part in parts:
+            for column, more in zip(columns, part._columns(), strict=True):
+                column += more
+        return Messages(*columns)
 
     def _columns(self) -> tuple[Sequence[Any], ...]:
         return self.sources, self.offsets, self.timestamps, self.keys, self.values, self.headers

@@ -12,7 +12,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 from aiokafka import TopicPartition
@@ -52,23 +51,28 @@ class Host(Protocol):
     async def refresh_topics(self) -> None: ...
 
 
-@dataclass(slots=True)
 class Work:
     """A partition's next batch, on its way to an agent. The partition waits until it is `done`."""
 
-    stage: StageName
-    commit: Callable[[], Awaitable[None]] = field(repr=False)
-    begun: bool = False
-    done: asyncio.Future[Exception | None] = field(default_factory=asyncio.Future, repr=False)
+    def __init__(self, stage: StageName, commit: Callable[[], Awaitable[None]]) -> None:
+        self.stage = stage
+        self.done: asyncio.Future[Exception | None] = asyncio.Future()
+        self._commit: Callable[[], Awaitable[None]] | None = commit
+
+    def withdraw(self) -> None:
+        """Has no effect once an agent has begun."""
+        if self._commit:
+            self._commit = None
+            self.done.set_result(None)
 
     async def process(self) -> None:
-        """Hands any error to the partition, whose business it is."""
-        if self.done.done():
+        """Hands any error to the partition, whose business it is. An idle agent keeps this, so it keeps no batch."""
+        commit, self._commit = self._commit, None
+        if commit is None:
             return
-        self.begun = True
         outcome: Exception | None = PassingError("the batch was cancelled")
         try:
-            await self.commit()
+            await commit()
             outcome = None
         except Exception as error:
             outcome = error
@@ -173,9 +177,8 @@ class Partition:
         try:
             error = await asyncio.shield(work.done)
         except asyncio.CancelledError:
-            if work.begun:
-                await asyncio.shield(work.done)
-            work.done.cancel()
+            work.withdraw()
+            await asyncio.shield(work.done)
             raise
         if error:
             raise error

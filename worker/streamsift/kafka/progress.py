@@ -57,6 +57,8 @@ class Progress(msgspec.Struct, frozen=True, omit_defaults=True):
     """If it is past `offset`: the records before it are in the shuffle, and only the tombstones are left."""
 
     # A shuffle partition
+    judged: int = 0
+    """How many records of the message at `offset` are done with. One message can be too much for a transaction."""
     layout: Layout | None = None
     watermark: Micros | None = None
     forgotten: dict[str, Micros] = {}

@@ -78,17 +78,18 @@ async def _fence(settings: Settings, name: str, counts: dict[str, int]) -> None:
             raise RunError(f"nothing was reset: {error}. Try again") from None
 
 
-async def _shuffle_offsets(admin: Admin, name: str) -> tuple[dict[TopicPartition, int], bool]:
+async def _shuffle_offsets(admin: Admin, name: str) -> tuple[dict[TopicPartition, Progress], bool]:
     """The committed offsets, and whether anything lies beyond them."""
     topics = [shuffle_topic(name)]
     lows, ends = await admin.low_watermarks(topics), await admin.high_watermarks(topics)
-    offsets = {place: at.offset for place, at in (await read_progress(admin, name, ends, stable=True)).items()}
-    return offsets, any(offsets.get(place, lows[place]) < end for place, end in ends.items())
+    offsets = await read_progress(admin, name, ends, stable=True)
+    return offsets, any(offsets.get(place, Progress(lows[place])).offset < end for place, end in ends.items())
 
 
-async def _commit_bare(admin: Admin, name: str, offsets: dict[TopicPartition, int]) -> None:
+async def _commit_bare(admin: Admin, name: str, offsets: dict[TopicPartition, Progress]) -> None:
     """The same offsets with no layout, so that the next worker's stands. The broker refuses if one has joined."""
     if offsets:
-        topics = by_topic((place.topic, (place.partition, *Progress(at).stored())) for place, at in offsets.items())
+        bare = {place: Progress(at.offset, judged=at.judged).stored() for place, at in offsets.items()}
+        topics = by_topic((place.topic, (place.partition, *offset)) for place, offset in bare.items())
         request = OffsetCommitRequest(name, -1, "", -1, topics)
         await admin.ask_coordinator(name, request, lambda r: [code for _, each in r.topics for _, code in each])

@@ -54,8 +54,8 @@ def pack(parcel: Parcel, room: int) -> Iterator[tuple[bytes | None, Messages]]:
     columns = messages.offsets, messages.timestamps, messages.keys, messages.values, messages.headers
     data = _VERSION + msgspec.msgpack.encode((placed_by, source.topic, source.partition, *columns))
     if count > 1 and len(data) > min(room, USUAL_BATCH_BYTES):
-        for half in range(count // 2), range(count // 2, count):
-            yield from pack(Parcel(placed_by, messages.take(half)), room)
+        for half in messages.between(0, count // 2), messages.between(count // 2, count):
+            yield from pack(Parcel(placed_by, half), room)
     else:
         yield (data if len(data) <= room else None), messages
 

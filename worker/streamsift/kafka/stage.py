@@ -5,8 +5,8 @@ fails the stage is thrown away. `prepare`, `restore` and `close` block, and run 
 """
 
 import time
-from collections.abc import Callable, Iterator, Mapping
-from typing import ClassVar
+from collections.abc import Iterator, Mapping
+from typing import ClassVar, Protocol
 
 from aiokafka import TopicPartition
 
@@ -24,11 +24,19 @@ from streamsift.window import Windows
 TRANSACTION_BYTES = 8 * 1024 * 1024
 TRANSACTION_SECONDS = 0.5
 """A transaction takes no further slice once it has this much output, or has had this much of the engine's time."""
-_FIRST_SLICE, _LARGEST_SLICE = 32, 1024
+_FIRST_SLICE = 32
+
+
+class Supply(Protocol):
+    @property
+    def exhausted(self) -> bool: ...
+    def take(self, most: int) -> Messages: ...
 
 
 class Stage:
     name: ClassVar[StageName]
+    largest_slice: ClassVar[int] = 256
+    """How many records go through the rules at once. More than this outgrow the processor's cache."""
     window: TopicPartition | None = None
     """The partition that must be passed through `restore` before the first batch."""
     windows: Windows | None = None
@@ -69,18 +77,18 @@ class Stage:
     def close(self) -> None:
         pass
 
-    def _slices(self, fetched: Fetched, outbox: Outbox, take: Callable[[int], Messages]) -> Iterator[Messages]:
+    def _slices(self, supply: Supply, outbox: Outbox) -> Iterator[Messages]:
         """Slices grow while they are cheap, and shrink under slow rules or ones that multiply the output."""
         deadline = time.monotonic() + TRANSACTION_SECONDS
-        while not fetched.exhausted and outbox.size < TRANSACTION_BYTES and (began := time.monotonic()) < deadline:
+        while not supply.exhausted and outbox.size < TRANSACTION_BYTES and (began := time.monotonic()) < deadline:
             size = outbox.size
-            if messages := take(self._slice):
+            if messages := supply.take(self._slice):
                 yield messages
             cost = max((time.monotonic() - began) / TRANSACTION_SECONDS, (outbox.size - size) / TRANSACTION_BYTES)
             if cost > 0.5:
                 self._slice = max(self._slice // 4, 1)
             elif cost < 0.2 and len(messages) >= self._slice:
-                self._slice = min(self._slice * 2, _LARGEST_SLICE)
+                self._slice = min(self._slice * 2, self.largest_slice)
 
 
 class Direct(Stage):
@@ -103,7 +111,7 @@ class Direct(Stage):
 
     def prepare(self, fetched: Fetched, edition: Edition) -> Outbox:
         outbox, forwarded = Outbox(self.name, edition), self.progress.forwarded
-        for messages in self._slices(fetched, outbox, fetched.take):
+        for messages in self._slices(fetched, outbox):
             if messages.offsets[0] < forwarded:
                 pairs = enumerate(zip(messages.offsets, messages.values, strict=True))
                 messages = messages.take([row for row, (at, value) in pairs if at >= forwarded or value is None])
