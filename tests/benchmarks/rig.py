@@ -102,7 +102,7 @@ class Rig:
     def trickle(self, messages: Iterable[tuple[bytes, bytes]]) -> Iterator[Delivery]:
         """Sends `RATE` records a second, whatever comes back, and yields each as its committed output is read."""
         self._read_from(self._committed_ends())
-        producer = Producer(self._client | {"linger.ms": 0, "socket.nagle.disable": True})
+        producer = Producer(self._client | {"linger.ms": 0, "enable.idempotence": True, "socket.nagle.disable": True})
         producer.list_topics(self._input)
         waiting: dict[bytes, float] = {}
         due = time.monotonic()
@@ -121,7 +121,10 @@ class Rig:
     def _deliveries(self, waiting: dict[bytes, float], timeout: float) -> list[Delivery]:
         messages = self.reader.consume(1000, timeout)
         now = time.monotonic()
-        return [Delivery(waiting.pop(message.key()), now, message) for message in messages]
+        try:
+            return [Delivery(waiting.pop(message.key()), now, message) for message in messages]
+        except KeyError as key:
+            raise SystemExit(f"{self._contender.title} wrote {key} twice, or unasked") from None
 
     def _wait_for(self, offsets: int) -> Sample:
         """Commit markers take offsets too, so the end is the last movement once enough offsets are taken."""
