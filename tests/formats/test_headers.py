@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from streamsift.model import ConfigError
@@ -72,3 +74,11 @@ def test_a_field_that_two_columns_could_be_is_refused(save, header):
 def test_a_file_with_no_header_is_refused(save):
     with pytest.raises(ConfigError, match="add a header row"):
         records(save("a.csv", "1,Ada\n2,Tom\n"), ["name"])
+
+
+def test_rows_of_units_and_totals_are_read_with_a_warning(save, caplog):
+    assert len(records(save("a.csv", "item,weight\n,kg\nnails,2\nTotal,2\n\n"))) == 3
+    assert [re.sub(".*/", "", message) for message in caplog.messages] == [
+        "a.csv:2: this looks like a row of units, and is read as data",
+        "a.csv:4: this looks like a row of totals, and is read as data",
+    ]

@@ -68,3 +68,9 @@ def test_rows_beyond_the_size_that_the_sheet_claims_are_read(save):
         for name in old.namelist():
             new.writestr(name, re.sub(b'<dimension ref="[^"]*"', b'<dimension ref="A1"', old.read(name)))
     assert records(save("a.xlsx", changed.getvalue())) == [{"a": "1", "b": "2"}]
+
+
+def test_a_sheet_of_notes_gives_way_to_the_data(save):
+    path = save("a.xlsx", workbook([["Read me"], ["Ask ops"]], [["code", "rate"], ["A", 1]], [["Id"], [7]]))
+    assert table(path)[0] == ["code", "rate"]
+    assert records(path, ["id"]) == [{"id": "7"}]

@@ -15,6 +15,7 @@ Row: TypeAlias = tuple[int, list[str] | Dead, str]
 HEAD_ROWS = 60
 _MOST_TITLE_ROWS = 30
 _VALUE = re.compile(r"[-+]?\d[\d\s.,:/TZ+-]*")
+_TOTALS = re.compile(r"(grand )?(totals?|totale|sum|summe):?", re.IGNORECASE)
 _NOTE = re.compile(r":(\s|$)|\b(19|20)\d\d\b")
 
 
@@ -92,6 +93,21 @@ def _are_labels(cells: Sequence[str]) -> bool:
 def seems_headless(header: Sequence[str], names: Collection[str]) -> bool:
     """Whether what stands as the header is a row of data: it names none of the fields, and holds numbers or dates."""
     return bool(names) and not _are_labels(header) and set(map(fold, names)).isdisjoint(map(fold, header))
+
+
+def is_units(first: Sequence[str], second: Sequence[str]) -> bool:
+    """Whether a sheet's first row holds only words, each above a number in the next."""
+    pairs = [(above.strip(), below.strip()) for above, below in zip(first, second, strict=False) if above.strip()]
+    return (
+        len(first) > 1
+        and bool(pairs)
+        and all(_VALUE.fullmatch(below) and not re.search(r"^#|\d", above) for above, below in pairs)
+    )
+
+
+def is_totals(last: Sequence[str]) -> bool:
+    label, *figures = filter(str.strip, last)
+    return bool(_TOTALS.fullmatch(label.strip()) and figures)
 
 
 def column_names(header: list[str], below: Sequence[Row]) -> list[str]:

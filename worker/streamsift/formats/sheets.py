@@ -1,16 +1,18 @@
 """A CSV, TSV or xlsx file as a header and the rows below it. Inputs and tables share this much."""
 
+import logging
 import re
-from collections.abc import Callable, Collection, Iterator
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain, islice
 from typing import NamedTuple
 
 from streamsift.formats.decoding import Text
 from streamsift.formats.delimited import read_delimited
-from streamsift.formats.headers import HEAD_ROWS, Row, column_names, extent, find_header, is_empty
+from streamsift.formats.headers import HEAD_ROWS, Row, column_names, extent, find_header, is_empty, is_totals, is_units
 from streamsift.formats.source import Source
 from streamsift.model import ConfigError, Dead
 
+_log = logging.getLogger(__name__)
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x1a]")
 
 
@@ -29,7 +31,7 @@ def read_sheet(
     if source.form() == "xlsx":
         from streamsift.formats.xlsx import read_xlsx
 
-        blocks, raw = read_xlsx(source), _utf8
+        blocks, raw = read_xlsx(source, names), _utf8
     else:
         source.wait_for_lines(2)
         text = Text(source, encoding)
@@ -46,7 +48,7 @@ def read_sheet(
             columns, blocks = column_names(header, below[:HEAD_ROWS]), chain([below], blocks)
             if margin := _margin(header, below):
                 columns, blocks = columns[margin:], ([_moved_left(row, margin) for row in rows] for rows in blocks)
-            return Sheet(line, columns, blocks, raw)
+            return Sheet(line, columns, _watched(blocks, source.name), raw)
     return None
 
 
@@ -54,6 +56,22 @@ def ragged(cells: list[str], width: int) -> Dead | None:
     if (count := extent(cells)) <= width:
         return None
     return Dead("ragged", f"the row has {count} cells and the header {width}; quote a cell that holds the separator")
+
+
+def _watched(blocks: Iterator[list[Row]], name: str) -> Iterator[list[Row]]:
+    """Warns of a first or last row that seems not to be data. It is read all the same, as it may well be."""
+    last = None
+    for rows in blocks:
+        if last is None and len(first := list(islice(_filled(rows), 2))) == 2 and is_units(first[0][1], first[1][1]):
+            _log.warning("%s:%d: this looks like a row of units, and is read as data", name, first[0][0])
+        last = next(_filled(reversed(rows)), last)
+        yield rows
+    if last and is_totals(last[1]):
+        _log.warning("%s:%d: this looks like a row of totals, and is read as data", name, last[0])
+
+
+def _filled(rows: Iterable[Row]) -> Iterator[tuple[int, list[str]]]:
+    return ((line, cells) for line, cells, _ in rows if isinstance(cells, list) and not is_empty(cells))
 
 
 def _margin(header: list[str], below: list[Row]) -> int:

@@ -1,4 +1,4 @@
-"""A workbook's first sheet as rows of text, with dates and numbers as its author saw them."""
+"""A workbook's sheet of data as rows of text, with dates and numbers as its author saw them."""
 
 import csv
 import io
@@ -6,18 +6,19 @@ import logging
 import re
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import IO, Any
 
 import openpyxl
 from openpyxl.utils.escape import unescape
 
-from streamsift.formats.headers import Row, is_empty
+from streamsift.formats.headers import HEAD_ROWS, Row, is_empty
+from streamsift.formats.names import fold
 from streamsift.formats.source import Source
 from streamsift.model import ConfigError
 
@@ -29,11 +30,11 @@ _TIME_OF_DAY = re.compile(r"[hs]", re.IGNORECASE)
 _DECORATION = re.compile(r'\[[^\]]*\]|"[^"]*"|\\')
 
 
-def read_xlsx(source: Source) -> Iterator[list[Row]]:
+def read_xlsx(source: Source, names: Collection[str]) -> Iterator[list[Row]]:
     # A zip file is read from its end, which a pipe or a gzip stream cannot offer.
     with tempfile.TemporaryFile() as copy:
         copy.writelines(source.chunks())
-        rows = _rows(copy, source.name)
+        rows = _rows(copy, source.name, names)
         while block := _take(rows, source.name):
             yield block
 
@@ -46,21 +47,31 @@ def _take(rows: Iterator[Row], name: str) -> list[Row]:
         raise ConfigError("this is not an .xlsx workbook, or it is damaged or cut short", name) from error
 
 
-def _rows(file: IO[bytes], name: str) -> Iterator[Row]:
+def _rows(file: IO[bytes], name: str, names: Collection[str]) -> Iterator[Row]:
     with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
         sheets: list[Any] = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
         for sheet in sheets:
             sheet.reset_dimensions()  # Many writers record a wrong size, and rows beyond it would be lost.
-        filled = [sheet for sheet in sheets if any(not is_empty(cells) for cells in _cells(sheet))]
-        if len(filled) > 1:
-            others = ", ".join(f"'{sheet.title}'" for sheet in filled[1:])
-            _log.warning("%s: only the sheet '%s' is read, not %s", name, filled[0].title, others)
+        heads = {sheet: list(islice(filterfalse(is_empty, _cells(sheet)), HEAD_ROWS)) for sheet in sheets}
+        filled = [sheet for sheet in sheets if heads[sheet]]
+        if not filled:
+            return
+        chosen = max(filled, key=lambda sheet: _promise(heads[sheet], names))
+        if others := ", ".join(f"'{sheet.title}'" for sheet in filled if sheet is not chosen):
+            _log.warning("%s: only the sheet '%s' is read, not %s", name, chosen.title, others)
         width = 0
-        for number, cells in enumerate(_cells(filled[0]) if filled else (), 1):
+        for number, cells in enumerate(_cells(chosen), 1):
             # A sheet does not store the empty cells at the end of a row, but they are there.
             width = max(width, len(cells))
             cells += [""] * (width - len(cells))
             yield number, cells, _as_csv(cells)
+
+
+def _promise(head: list[list[str]], names: Collection[str]) -> tuple[int, bool]:
+    """Ranks sheets by the fields that a row names, then by having rows and columns, which a page of notes has not."""
+    wanted = set(map(fold, names))
+    named = max(len(wanted.intersection(map(fold, cells))) for cells in head)
+    return named, sum(len(list(filter(None, cells))) > 1 for cells in head) > 1
 
 
 def _cells(sheet: Any) -> Iterator[list[str]]:

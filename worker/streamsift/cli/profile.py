@@ -1,0 +1,108 @@
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamsift.cli import common, source
+from streamsift.cli.broker import BrokerOption, KafkaConfigOption
+from streamsift.engine.load import load
+from streamsift.model import ConfigError, RunError
+from streamsift.tools.profile import MOST_FIELDS, FieldProfile, Profile, profile_input
+from streamsift.tools.profile_counts import Common
+from streamsift.tools.profile_rules import suggest_rules
+from streamsift.tools.report import percent, write_profile_report
+
+_SHOWN = 5
+
+
+def profile(
+    inputs: source.FilesArgument = None,
+    rules: Annotated[
+        Path | None, typer.Option("--rules", metavar="RULES", help="Classify fields as this rule set does.")
+    ] = None,
+    suggest: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the suggested rule set here.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a report with charts.")] = None,
+    topic: source.TopicOption = None,
+    broker: BrokerOption = None,
+    kafka_config: KafkaConfigOption = None,
+    last: source.LastOption = None,
+    table: common.TableOption = None,
+    json: common.JsonOption = False,
+) -> None:
+    """Show what each field holds, and suggest rules and class-table lines."""
+    if suggest and suggest.exists():
+        raise ConfigError("this file exists already; give --suggest a new name", suggest)
+    loaded = load(rules, common.stand_ins(table)) if rules else None
+    batches = source.read_source(inputs, topic, broker, kafka_config, last, loaded.field_names if loaded else ())
+    places = inputs or [str(topic)]
+    with common.progress("Profiling") as show:
+        found = profile_input(
+            ", ".join(places), batches, loaded, lambda batch, records: show(records, source.fraction_read(batch))
+        )
+    name = topic.removesuffix(".raw") if topic else Path(places[0]).name.partition(".")[0]
+    suggestion = suggest_rules(found, name, topic)
+    if suggest:
+        _save(suggest, suggestion)
+    if report:
+        write_profile_report(report, found, suggestion)
+    if json:
+        common.print_json({**asdict(found), "suggested_rules": suggestion})
+        return
+    _print_overview(found)
+    if report:
+        common.say(f"\nThe report is in {report}.")
+    else:
+        for field in found.fields:
+            _print_field(field)
+    if suggest:
+        common.say(f"\nThe suggested rule set is in {suggest}.")
+    elif not (report or rules):
+        common.say("\nA rule set to start from (--suggest FILE saves it)", "bold")
+        common.say("\n" + suggestion.rstrip())
+
+
+def _save(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise RunError(f"{path}: cannot write the rule set: {error.strerror}") from error
+
+
+def _print_overview(found: Profile) -> None:
+    dead = "".join(f", {count:,} {code}" for code, count in found.dead.items())
+    common.say(f"{found.source}: {found.records:,} records{dead}")
+    common.print_table(
+        ("Field", "Holds", "Blank", "", "Distinct", "Commonest mask"),
+        (
+            (
+                field.name,
+                field.holds,
+                field.blank,
+                percent(field.blank, field.total),
+                "many" if field.distinct is None else field.distinct,
+                _listed(field.masks[:1], field.filled),
+            )
+            for field in found.fields
+        ),
+    )
+    if found.has_more_fields:
+        common.say(f"\nThere are more fields; only the first {MOST_FIELDS} are profiled.")
+
+
+def _print_field(field: FieldProfile) -> None:
+    if not field.masks:
+        return
+    common.say(f"\n{field.name}" + (f" (classes: {', '.join(field.classes)})" if field.classes else ""), "bold")
+    for title, entries in field.listings.items():
+        common.say(f"  {title:<20}{_listed(entries[:_SHOWN], field.filled)}")
+    if field.class_lines:
+        common.say("  Class-table lines   value,standard,class")
+        for each in field.class_lines:
+            common.say(f"  {'':<20}{each.line:<28} ({each.count:,}: {each.why})")
+
+
+def _listed(entries: Iterable[Common], whole: int) -> str:
+    return "   ".join(f"{common.shown(each.text)} {percent(min(each.count, whole), whole)}" for each in entries)

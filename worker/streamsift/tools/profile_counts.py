@@ -1,0 +1,153 @@
+"""Counting in bounded memory, and telling what kind of value a column of text holds."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from streamsift.model import Bad
+from streamsift.text.dates import moment_reader
+from streamsift.text.numbers import number_reader
+
+KEPT = 500
+MOST = 0.95
+"""The share of a field's values that makes a habit of it, so that the others are worth a rule."""
+_LONGEST_SHOWN = 60
+_LEADING_ZERO = re.compile(r"\s*(0[0-9]|\+[0-9]{7})")
+
+
+@dataclass(frozen=True, slots=True)
+class Common:
+    text: str
+    count: int
+    example: str
+    """The first value in which it was seen."""
+
+
+class Commonest:
+    """Counts texts, and drops the rarest when there are too many. From then on, a count may be too low."""
+
+    def __init__(self) -> None:
+        self._counts: dict[str, int] = {}
+        self._examples: dict[str, str] = {}
+        self.is_exact = True
+
+    def __len__(self) -> int:
+        return len(self._counts)
+
+    def add(self, text: str, count: int, example: str = "") -> None:
+        if len(text) > _LONGEST_SHOWN:
+            text = _shortened(text)
+        if text in self._counts:
+            self._counts[text] += count
+            return
+        if len(self._counts) == 2 * KEPT:
+            self._counts = dict(Counter(self._counts).most_common(KEPT))
+            self._examples = {kept: self._examples[kept] for kept in self._counts}
+            self.is_exact = False
+        self._counts[text], self._examples[text] = count, _shortened(example)
+
+    def top(self, limit: int) -> list[Common]:
+        return [Common(text, count, self._examples[text]) for text, count in Counter(self._counts).most_common(limit)]
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "…"
+
+
+class Kind(NamedTuple):
+    """What a field holds, in the words of `parse`, or else `text`, `list` or `object`."""
+
+    name: str
+    formats: tuple[str, ...] = ()
+    """The format that it needs, if any; two if the values fit both."""
+    fitting: int = 0
+
+
+@dataclass(slots=True)
+class _Trial:
+    """One way of reading a column. `read` gives the kind of a text that it can read."""
+
+    read: Callable[[str], str | None]
+    format: str | None
+    fits: Counter[str]
+    misfits: int = 0
+
+
+class KindFinder:
+    """Tries each reading on every value until it has plainly failed."""
+
+    def __init__(self) -> None:
+        self._trials = [_Trial(read, format, Counter()) for read, format in _READINGS]
+
+    def add(self, texts: Counter[str]) -> None:
+        for trial in self._trials:
+            for text, count in texts.items():
+                if kind := trial.read(text):
+                    trial.fits[kind] += count
+                    continue
+                trial.misfits += count
+                if _has_failed(trial):
+                    break
+        self._trials = [trial for trial in self._trials if not _has_failed(trial)]
+
+    def kind(self) -> Kind:
+        # Nearly all being days, as 20120301 is, says more than all being numbers.
+        trials = sorted(filter(_has_held, self._trials), key=lambda trial: ("date" not in trial.fits, trial.misfits))
+        if not trials or "code" in (best := trials[0]).fits:
+            return Kind("text")
+        name = next(name for name in ("datetime", "date", "number", "integer", "boolean") if name in best.fits)
+        rivals = [trial.format for trial in trials if trial.format and trial.misfits == best.misfits]
+        # Spaces between thousands cannot be mistaken, so on a tie that format only repeats another's reading.
+        rivals[1:] = [format for format in rivals[1:] if " " not in format]
+        return Kind(name, tuple(rivals) if best.format else (), best.fits.total())
+
+
+def _has_held(trial: _Trial) -> bool:
+    """In a small sample, one misfit is forgiven."""
+    fits = trial.fits.total()
+    return fits > 0 and trial.misfits <= max(fits >= 4, (1 - MOST) * fits)
+
+
+def _has_failed(trial: _Trial) -> bool:
+    return trial.misfits > 200 + trial.fits.total()
+
+
+def _boolean(text: str) -> str | None:
+    return "boolean" if text.strip().lower() in ("true", "false", "yes", "no") else None
+
+
+def _moment(format: str | None) -> Callable[[str], str | None]:
+    read = moment_reader(format)
+
+    def kind(text: str) -> str | None:
+        moment = read(text)
+        if isinstance(moment, Bad) or not 1800 <= moment.year <= 2200:
+            return None
+        return "datetime" if isinstance(moment, datetime) else "date"
+
+    return kind
+
+
+def _number(format: str | None) -> Callable[[str], str | None]:
+    read = number_reader(format)
+
+    def kind(text: str) -> str | None:
+        if isinstance(number := read(text), Bad):
+            return None
+        # Parsing a postcode or a telephone number would take its first character off.
+        return "code" if _LEADING_ZERO.match(text) else "integer" if isinstance(number, int) else "number"
+
+    return kind
+
+
+_READINGS = [
+    (_boolean, None),
+    (_moment(None), None),
+    (_number(None), None),
+    *((_moment(format), format) for format in ("DD/MM/YYYY", "MM/DD/YYYY")),
+    *((_number(format), format) for format in ("1,234.56", "1.234,56", "1 234,56")),
+]
+"""Of readings that fit equally well, the first wins."""

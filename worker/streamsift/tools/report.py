@@ -1,0 +1,47 @@
+"""HTML reports: single files that run no script, load nothing, and show users' text as text."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import jinja2
+
+from streamsift.model import RunError
+
+if TYPE_CHECKING:
+    from streamsift.engine.ruleset import RuleSet
+    from streamsift.tools.profile import Profile
+    from streamsift.tools.run import Summary
+
+
+def write_run_report(path: Path, rules: "RuleSet", inputs: Sequence[str], summary: "Summary") -> None:
+    """The report holds counts, places and failure messages, and so no record's values."""
+    _write(path, "run.html", rules=rules, inputs=inputs, summary=summary)
+
+
+def write_profile_report(path: Path, profile: "Profile", suggested_rules: str) -> None:
+    _write(path, "profile.html", profile=profile, suggested_rules=suggested_rules)
+
+
+def percent(part: int, whole: int) -> str:
+    """A share that is never rounded to none or to all."""
+    if part in (0, whole):
+        return "100%" if part else "0%"
+    share = 100 * part / whole
+    return "<0.1%" if share < 0.1 else ">99.9%" if share > 99.9 else f"{share:.1f}%"
+
+
+def _write(path: Path, template: str, **values: object) -> None:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "pages"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters.update(count="{:,}".format, percent=percent)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(pages.get_template(template).render(values), encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise RunError(f"{path}: cannot write the report: {error.strerror}") from error
