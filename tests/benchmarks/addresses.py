@@ -43,6 +43,15 @@ def is_ordinary(tokens: list[tuple[str, str]]) -> bool:
     return all(parts_of(tokens).values()) and all(label.startswith(known) for _, label in tokens)
 
 
+def has_comma_before_city(row: dict) -> bool:
+    city = [label for _, label in row["tokens"]].index(LABELS["city"])
+    return city > 0 and row["tokens"][city - 1][0].endswith(",")
+
+
+def share(right: list[bool]) -> str:
+    return f"{sum(right) / max(len(right), 1):.1%} of {len(right)}"
+
+
 def is_right(found: Parts | None, row: dict) -> bool:
     wanted = parts_of(row["tokens"])
     return found is not None and all(bare(found.get(part)) == bare(wanted[part]) for part in LABELS)
@@ -75,11 +84,12 @@ def measure(make: Callable[[], Splitter], rows: list[dict]) -> list[str]:
         found = split(addresses)
         seconds.append(time.process_time() - began)
     right = list(map(is_right, found, rows))
-    ordinary = [good for good, row in zip(right, rows, strict=True) if is_ordinary(row["tokens"])]
+    ordinary = [(good, row) for good, row in zip(right, rows, strict=True) if is_ordinary(row["tokens"])]
     refused = found.count(None)
     return [
-        f"{sum(ordinary) / len(ordinary):.1%} of {len(ordinary)}",
-        f"{sum(right) / len(rows):.1%} of {len(rows)}",
+        share([good for good, _ in ordinary]),
+        share([good for good, row in ordinary if has_comma_before_city(row)]),
+        share(right),
         f"{refused / len(rows):.1%}",
         f"{(len(rows) - sum(right) - refused) / len(rows):.1%}",
         f"{min(seconds) / len(rows) * 1e6:.0f}",
@@ -94,7 +104,7 @@ def main() -> None:
     rows = [json.loads(line) for line in options.file.read_text("utf-8").splitlines()]
     rows = [row for row in rows if options.part in ("all", "held-back" if is_held_back(row) else "tuned")]
     splitters = {"addresses.yaml": rule_set} | ({"usaddress": library} if find_spec("usaddress") else {})
-    header = ("Splitter", "Ordinary: right", "All: right", "Refused", "Wrong", "CPU µs each")
+    header = ("Splitter", "Ordinary", "Of those, with a comma", "All", "Refused", "Wrong", "CPU µs each")
     results = [[name, *measure(make, rows)] for name, make in splitters.items()]
     print_table(f"House, street, city, state and ZIP all right ({options.part})", header, results)
 

@@ -9,6 +9,7 @@ from streamsift.fields import Field
 from streamsift.formats.names import fold
 from streamsift.model import Bad, ConfigError
 from streamsift.steps.base import Build, Step, add_conversion
+from streamsift.steps.doubts import add_doubts
 from streamsift.steps.options import Name, Names
 from streamsift.text.classes import ClassEntry, Classifier, Reading, class_entry
 from streamsift.text.lists import CLASS_TABLES, read_list
@@ -18,6 +19,7 @@ from streamsift.text.regex import Regex
 from streamsift.text.tokeniser import DEFAULT_SEPARATORS, DEFAULT_STRIP, Tokeniser
 
 _LONGEST_SHOWN = 60
+_NEVER = "this pattern never wins: earlier ones fit all that it does, or it needs a class that no token can have"
 
 
 class Classify(Step):
@@ -36,10 +38,10 @@ class Classify(Step):
 
     field: Name
     """The field to read."""
-    classes: Names = []
+    classes: Names = Option(default=[])
     """Class tables, of which a later one overrides an earlier one. `us_address`, `italian_address` and `person_name`
     are built in."""
-    shapes: dict[Annotated[str, Option(pattern="^[A-Z]$")], Name] = {}
+    shapes: dict[Annotated[str, Option(pattern="^[A-Z]$")], Name] = Option(default={})
     """Classes for tokens that no table lists, by a regex over the whole token in capitals: `{Z: '\\d{5}'}`."""
     into: Name | None = None
     """The field for the pattern of classes. Default: `field`, unless there are `patterns` or a `standard_into`."""
@@ -49,14 +51,14 @@ class Classify(Step):
     """The characters between tokens, besides white space. One that is not stripped is a token itself."""
     strip: str = DEFAULT_STRIP
     """The characters that disappear."""
-    define: dict[Annotated[str, Option(pattern=r"^\w+$")], Name] = {}
+    define: dict[Annotated[str, Option(pattern=r"^\w+$")], Name] = Option(default={})
     """Named parts, which patterns and other parts use as `$name`."""
-    patterns: Names = []
+    patterns: Names = Option(default=[])
     """The first that fits the whole value writes its captures. If none does, the failure is `unhandled_pattern`."""
 
     def compile(self, build: Build) -> None:
         source = build.field(self.field)
-        classifier, patterns = self._classifier(build), self._patterns(build)
+        classifier, patterns = self.classifier(build), self._patterns(build)
         if not self.patterns and not self.standard_into:
             add_conversion(build, source, build.target(self.into or self.field), classifier.patterns)
             return
@@ -80,19 +82,21 @@ class Classify(Step):
             _write_captures(read, readings, source, patterns, captures)
 
         build.add(run, reads=[source], writes=targets)
+        add_doubts(build, lambda: ((self.patterns[at], _NEVER) for at in patterns.never_chosen(classifier.classes())))
 
-    def _classifier(self, build: Build) -> Classifier:
+    def classifier(self, build: Build) -> Classifier:
         shapes = []
         for kind, regex in self.shapes.items():
             with build.at(regex):
                 shapes.append((kind, Regex(regex)))
-        entries = (entry for name in self.classes for entry in _entries(build, name))
-        return Classifier(entries, Tokeniser(self.separators, self.strip), shapes)
+        listed = (entry for name in self.classes for entry in entries(build, name))
+        return Classifier(listed, Tokeniser(self.separators, self.strip), shapes)
 
     def _patterns(self, build: Build) -> Patterns:
-        for name, part in self.define.items():
+        # Each part is first read without the others, so that a mistake is placed at the part that holds it.
+        for part in self.define.values():
             with build.at(part):
-                parse_pattern(f"${name}", self.define)
+                parse_pattern(part, dict.fromkeys(self.define, "&"))
         trees = []
         for pattern in self.patterns:
             with build.at(pattern):
@@ -100,7 +104,8 @@ class Classify(Step):
         return Patterns(trees)
 
 
-def _entries(build: Build, name: str) -> Iterator[ClassEntry]:
+def entries(build: Build, name: str) -> Iterator[ClassEntry]:
+    """The checked rows of a class table. A declared table hides a built-in one of its name."""
     if name in CLASS_TABLES and not build.has_table(name):
         yield from (class_entry(*row) for row in read_list(name))
         return

@@ -29,9 +29,9 @@ class Telephone(Options):
 
 
 class Edits(Options):
-    add: dict[Name, Annotated[str, Option(pattern=r"\S")]] = {}
+    add: dict[Name, Annotated[str, Option(pattern=r"\S")]] = Option(default={})
     """More words, or new meanings. An added word replaces a default in place, or else comes last."""
-    remove: Names = []
+    remove: Names = Option(default=[])
     """Defaults to leave out."""
 
 
@@ -116,7 +116,7 @@ def _compile(build: Build, chosen: str | FilterWithOptions) -> filters.Filter:
         return filters.find_replace(chosen.find_replace)
     if chosen.telephone is not None:
         with build.at(chosen.telephone.region):
-            return filters.e164(chosen.telephone.region)
+            return filters.E164(chosen.telephone.region)
     if chosen.expand is not None:
         return _table_expander(build, chosen.expand).expand_all
     [name] = chosen.model_fields_set

@@ -9,19 +9,22 @@ from streamsift.batch import Batch
 from streamsift.fields import Field
 from streamsift.model import unknown
 from streamsift.steps.base import Build, Step, add_conversion
+from streamsift.steps.doubts import add_doubts
 from streamsift.steps.options import Name, Options
 from streamsift.text.character_labels import (
     CHARACTER_KINDS,
-    CharacterDictionary,
     CharacterLabeller,
     CharacterRule,
     SpanRule,
+    shadowed,
 )
+from streamsift.text.dictionaries import SubstringDictionary, WordDictionary
 from streamsift.text.regex import Regex
 from streamsift.text.token_kinds import TOKEN_KINDS
 from streamsift.text.token_labels import Matcher, Splitter, TokenDictionary, TokenLabeller, TokenRegex, TokenRule
 
 _SOURCES = ("dictionary", "builtin", "regex", "characters")
+_SHADOWED = "this rule never labels anything: the rules before it take all of its characters"
 
 
 class LabelRule(Options):
@@ -91,6 +94,7 @@ class Label(Step):
                 build.refuse(f"{option} is for token mode", at=option)
             rules = [_character_rule(build, rule) for rule in self.rules]
             add_conversion(build, source, target, CharacterLabeller(rules).label_all)
+            add_doubts(build, lambda: ((rules[order].label, _SHADOWED) for order in shadowed(rules)))
             return
         splitter = Splitter(self.delimiters)
         token_rules = [
@@ -130,7 +134,7 @@ def _matcher(build: Build, rule: LabelRule, splitter: Splitter, delimiters: str)
     table = build.table(rule.dictionary)
     column = build.column(table, rule.column) if rule.column else 0
     entries = ((entry, row[1] if len(row) > 1 else None) for row in table.rows if (entry := row[column]))
-    key = ("token dictionary", column, delimiters, rule.case_sensitive)
+    key = (TokenDictionary, column, delimiters, rule.case_sensitive)
     return table.index(key, lambda: TokenDictionary(entries, splitter, rule.case_sensitive))
 
 
@@ -148,14 +152,14 @@ def _character_rule(build: Build, rule: LabelRule) -> CharacterRule | SpanRule:
     return SpanRule(rule.label, _character_dictionary(build, rule).spans, rule.exclusive)
 
 
-def _character_dictionary(build: Build, rule: LabelRule) -> CharacterDictionary:
-    options = rule.case_sensitive, rule.whole_words
+def _character_dictionary(build: Build, rule: LabelRule) -> WordDictionary | SubstringDictionary:
+    kind = WordDictionary if rule.whole_words else SubstringDictionary
     if not isinstance(rule.dictionary, str):
-        return CharacterDictionary(rule.dictionary or (), *options)
+        return kind(rule.dictionary or (), rule.case_sensitive)
     table = build.table(rule.dictionary)
     column = build.column(table, rule.column) if rule.column else 0
     entries = (entry for row in table.rows if (entry := row[column]))
-    return table.index(("character dictionary", column, options), lambda: CharacterDictionary(entries, *options))
+    return table.index((kind, column, rule.case_sensitive), lambda: kind(entries, rule.case_sensitive))
 
 
 def _check_builtin(build: Build, name: str, known: Iterable[str], other_mode: str) -> None:

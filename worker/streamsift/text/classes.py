@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from streamsift.model import Bad
-from streamsift.text.columns import ALONE, END, SPACED_END, settle, split_spaced
+from streamsift.text.columns import ALONE, END, SPACED_END, settle, spaced
 from streamsift.text.memo import Memo
 from streamsift.text.regex import Regex
 from streamsift.text.tokeniser import Tokeniser
@@ -58,6 +58,10 @@ class Reading(NamedTuple):
         return self.text[self.spans[start][0] : self.spans[end - 1][1]]
 
 
+def _joined(texts: list[str]) -> str:
+    return SPACED_END.join(map(str.upper, texts))
+
+
 class Classifier:
     """A later entry overrides an earlier one. `shapes` give classes, by regex, to tokens that no entry lists."""
 
@@ -91,6 +95,12 @@ class Classifier:
             self._likeness[self._listed.key(words)] = 1 - (_EXACT - entry.threshold) / 2000
         else:
             self._likeness.pop(self._listed.key(words), None)
+
+    def classes(self) -> set[str]:
+        """Every class that a token can have."""
+        listed = {kind for kind, _ in self._listed.values.values()} - {NULL}
+        separators = {self._classify(separator)[0] for separator in self._tokeniser.kept} - {NULL, ALONE}
+        return {*"^+><@", *listed, *separators, *(kind for kind, _ in self._shapes)}
 
     # One value
 
@@ -135,7 +145,7 @@ class Classifier:
         if word in self._tokeniser.kept:
             return word if word in _OWN_CLASS else "~", word
         mix = _mix(word)
-        kind = "+" if word.isalpha() else "^" if word.isdigit() else "@+^><"[mix and mix.lastindex or 0]
+        kind = "+" if word.isalpha() else "^" if word.isdigit() else "@+^><"[(mix and mix.lastindex) or 0]
         return (kind == "+" and self._alike and self._most_alike(word)) or (kind, word)
 
     def _most_alike(self, word: str) -> tuple[str, str] | None:
@@ -152,16 +162,17 @@ class Classifier:
     # A column
 
     def patterns(self, texts: list[str]) -> list[str | Bad]:
-        words, memo, listed = SPACED_END.join(texts).upper().split(), self._patterns, self._listed_patterns.get
+        words = self._tokeniser.spread(_joined(texts)).split()
+        memo, listed = self._patterns, self._listed_patterns.get
         if self._goes_by_characters:
             kinds = [listed(w) or ("+" if w.isalpha() else "^" if w.isdigit() else memo[w]) for w in words]
         else:
             kinds = list(map(memo.__getitem__, words))
-        return settle(texts, "".join(kinds).split(END), self._pattern)
+        return settle(texts, "".join(kinds), self._pattern)
 
     def standards(self, texts: list[str]) -> list[str | Bad]:
-        standards = map(self._standards.__getitem__, SPACED_END.join(texts).upper().split())
-        return settle(texts, split_spaced(list(filter(None, standards))), self._standard)
+        standards = map(self._standards.__getitem__, _joined(texts).split())
+        return settle(texts, spaced(filter(None, standards)), self._standard)
 
     def _pattern(self, text: str) -> str | Bad:
         reading = self.read(text)

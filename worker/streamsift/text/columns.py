@@ -6,26 +6,27 @@ neighbours matter it writes `ALONE`, and the value is done again the ordinary wa
 are done that way too, so the result never depends on what else is in the batch.
 """
 
-from collections.abc import Callable, Mapping
-from typing import TypeVar
-
-T = TypeVar("T")
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 END = "\0"
 SPACED_END = f" {END} "
 ALONE = "\1"
 
 
-def settle(texts: list[str], results: list[str], alone: Callable[[str], T]) -> list[str | T]:
-    """Takes the results of a joined pass, and redoes those that it could not settle."""
+def settle(texts: list[str], joined: str, alone: Callable[[str], Any], end: str = END) -> list[Any]:
+    """Splits the result of a joined pass, and redoes the values that it could not settle."""
+    results = joined.split(end)
     if len(results) != len(texts):
         return list(map(alone, texts))
+    if ALONE not in joined:
+        return results
     return [alone(text) if ALONE in result else result for text, result in zip(texts, results, strict=True)]
 
 
-def split_spaced(words: list[str]) -> list[str]:
+def spaced(words: Iterable[str]) -> str:
     """Joins each value's words by a space."""
-    return list(map(str.strip, " ".join(words).split(END)))
+    return " ".join(words).replace(f" {END}", END).replace(f"{END} ", END)
 
 
 def translate_all(texts: list[str], table: Mapping[int, int | None]) -> list[str]:

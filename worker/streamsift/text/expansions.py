@@ -13,7 +13,8 @@ from streamsift.text.memo import Memo
 from streamsift.text.words import MARKS, caseless, is_word_character
 
 _LETTERS = rf"[\w{MARKS}]+"
-_split = re.compile(rf"({_LETTERS}(?:(?:['’]|(?<=\d)\.(?=\d)){_LETTERS})*|\S|\n)").split
+_ATOM = re.compile(rf"({_LETTERS}(?:(?:['’]|(?<=\d)\.(?=\d)){_LETTERS})*|\S|\n)")
+_split, _atoms = _ATOM.split, _ATOM.findall
 _SIGHT = 8
 
 
@@ -113,14 +114,18 @@ class Expander:
 
     def expand_all(self, texts: list[str]) -> list[str]:
         joined = SPACED_END.join(texts)
-        words = self._words[joined == joined.upper()]
-        return settle(texts, " ".join(map(words.__getitem__, joined.split(" "))).split(SPACED_END), self.expand)
+        listed, memo = self._ranks, self._words[joined.isupper()]
+        words = [
+            word if word.isalnum() and word.upper() not in listed and word.isascii() else memo[word]
+            for word in joined.split(" ")
+        ]
+        return settle(texts, " ".join(words), self.expand, SPACED_END)
 
     def expand(self, text: str) -> str:
         return self._expand(Line(text), _case_around, whole=True)
 
     def _expand_word(self, among_capitals: bool, word: str) -> str:
-        if word.isalnum() and caseless(word) not in self._ranks:
+        if self._ranks.keys().isdisjoint(_atoms(caseless(word))):
             return word
         try:
             return self._expand(Line(word), _capitals if among_capitals else _unknown_case, whole=False)

@@ -14,7 +14,7 @@ Filter: TypeAlias = Callable[[list[str]], list[Any]]
 
 
 def chain(filters: Sequence[Filter]) -> Filter:
-    """Applies filters in order. A value that one fails is not shown to the rest."""
+    """Applies filters in order. A value that `E164` fails is not shown to the rest; no other filter can fail."""
     first, *others = filters
     if not others:
         return first
@@ -22,7 +22,7 @@ def chain(filters: Sequence[Filter]) -> Filter:
 
     def apply(texts: list[str]) -> list[Any]:
         results = first(texts)
-        if Bad not in set(map(type, results)):
+        if not isinstance(first, E164):
             return rest(results)
         finished = iter(rest([result for result in results if type(result) is not Bad]))
         return [result if type(result) is Bad else next(finished) for result in results]
@@ -83,29 +83,30 @@ def find_replace(pairs: Sequence[tuple[str, str]]) -> Filter:
     return apply
 
 
-def e164(region: str) -> Filter:
+class E164:
     """Writes telephone numbers in international form. One with no country code is dialled from `region`.
 
     Only the length is checked. Which ranges are in use changes every month, and a new one must not be refused.
     """
-    import phonenumbers
 
-    home = region.upper()
-    if home == "UK":
-        raise ValueError("unknown region 'UK'; did you mean 'GB'?")
-    if home not in phonenumbers.SUPPORTED_REGIONS:
-        raise ValueError(f"unknown region '{region}'; give a two-letter country code, such as US, GB or IT")
-    bad = Bad("unparsable", f"is not a whole telephone number, as dialled from {home}")
+    def __init__(self, region: str) -> None:
+        from phonenumbers import SUPPORTED_REGIONS
 
-    def read(text: str) -> str | Bad:
-        if not text.strip():
-            return text
+        self._region = region.upper()
+        if self._region not in SUPPORTED_REGIONS:
+            raise ValueError(f"unknown region '{region}'; give a two-letter country code, such as US, GB or IT")
+        self._bad = Bad("unparsable", f"is not a whole telephone number, as dialled from {self._region}")
+
+    def __call__(self, texts: list[str]) -> list[str | Bad]:
+        return [self._read(text) if text.strip() else text for text in texts]
+
+    def _read(self, text: str) -> str | Bad:
+        import phonenumbers
+
         try:
-            number = phonenumbers.parse(text, home)
+            number = phonenumbers.parse(text, self._region)
         except phonenumbers.NumberParseException:
-            return bad
+            return self._bad
         if phonenumbers.is_possible_number_with_reason(number) != phonenumbers.ValidationResult.IS_POSSIBLE:
-            return bad
+            return self._bad
         return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
-
-    return lambda texts: list(map(read, texts))

@@ -5,7 +5,8 @@ backtracking matcher would try them. One pass from the last token to the first f
 from which the rest can still match. A pass forwards then takes the first such position each time, and never goes back.
 """
 
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Sequence
 from itertools import count
 from typing import NamedTuple, TypeAlias
 
@@ -14,6 +15,7 @@ from streamsift.text.pattern_syntax import CLASSES, Capture, Choice, Node, One, 
 
 _Next: TypeAlias = tuple[int, ...]
 _ACCEPT = 0
+_MOST_EXPLORED = 2_000
 
 
 class Run(NamedTuple):
@@ -31,9 +33,10 @@ class Patterns:
         self._captures: list[frozenset[tuple[str, bool]]] = [frozenset()]
         self._next: list[_Next] = [()]
         self._loops = count(-1, -1)
-        self._first = self._link(Choice(tuple(patterns)), (_ACCEPT,), frozenset())
+        self._firsts = [self._link(pattern, (_ACCEPT,), frozenset()) for pattern in patterns]
+        self._first = _once_each(position for first in self._firsts for position in first)
         self.fields = list(dict.fromkeys(field for pattern in patterns for field in _fields(pattern)))
-        masks = [sum(1 << position for position in following) for following in self._next]
+        masks = list(map(_bits, self._next))
         self._taking = {
             kind: [(1 << position, masks[position]) for position, each in enumerate(self._classes) if kind in each]
             for kind in CLASSES
@@ -41,6 +44,20 @@ class Patterns:
         self._viable = Memo(self._step_back, limit=10_000)
         self.match = Memo(self._match, limit=10_000).__getitem__
         """The runs that the first pattern to fit captures, in order; or None if none fits."""
+
+    def never_chosen(self, classes: Collection[str]) -> list[int]:
+        """The patterns that are the first to fit no string of these classes. Gives none if it is too costly to tell."""
+        firsts, unchosen = list(map(_bits, self._firsts)), set(range(len(self._firsts)))
+        reached, waiting = {1 << _ACCEPT}, deque([1 << _ACCEPT])
+        while waiting and unchosen:
+            if len(reached) > _MOST_EXPLORED:
+                return []
+            viable = waiting.popleft()
+            unchosen.discard(next((order for order, first in enumerate(firsts) if first & viable), -1))
+            new = {self._step_back((kind, viable)) for kind in classes} - reached
+            reached |= new
+            waiting += new
+        return sorted(unchosen)
 
     def _link(self, node: Node, after: _Next, captures: frozenset[tuple[str, bool]]) -> _Next:
         """Adds the node's positions, given those that follow it, and returns those with which it may begin."""
@@ -95,6 +112,10 @@ class Patterns:
                 runs += [Run(*capture, starts.pop(capture), token) for capture in starts.keys() - captures]
                 starts |= dict.fromkeys(captures.difference(starts), token)
         return tuple(runs)
+
+
+def _bits(positions: _Next) -> int:
+    return sum(1 << position for position in positions)
 
 
 def _once_each(positions: Iterable[int]) -> _Next:

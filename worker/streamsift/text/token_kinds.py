@@ -53,10 +53,12 @@ class _Kind(Matcher):
 def _date() -> Matcher:
     """A day that exists, with day and month in either order: a label need not say which."""
     fits, readers = _shape(_DATE), [date_reader(format) for format in _DATE_FORMATS]
-    return _Kind(
-        lambda text: fits(text) and any(isinstance(read(text), date) for read in readers),
-        rf"\d{{1,4}}(?:st|nd|rd|th|\.)? | {_MONTH}[a-z]*\.?",
-    )
+    year_first = [date_reader()]
+
+    def is_date(text: str) -> object:
+        return fits(text) and any(isinstance(read(text), date) for read in (year_first if text.isdigit() else readers))
+
+    return _Kind(is_date, rf"\d{{1,4}}(?:st|nd|rd|th|\.)? | {_MONTH}[a-z]*\.?")
 
 
 TOKEN_KINDS: dict[str, Callable[[], Matcher]] = {

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from streamsift.model import Bad
-from streamsift.text.columns import ALONE, END, settle, split_spaced
+from streamsift.text.columns import ALONE, END, settle, spaced
 from streamsift.text.regex import Regex
 from streamsift.text.words import Phrases, canonical, caseless
 
@@ -115,7 +115,7 @@ class TokenLabeller:
                 for word, outcome in zip(tested, matcher.test_all(tested), strict=True)
                 if outcome is not exclusive
             }
-        return settle(texts, split_spaced(list(map(labels.get, words, words))), self._labels)
+        return settle(texts, spaced(map(labels.get, words, words)), self._labels)
 
     def _labels(self, text: str) -> str | Bad:
         result = self.label(text)

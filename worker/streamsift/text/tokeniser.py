@@ -18,6 +18,7 @@ class Tokeniser:
         self.kept = frozenset(breaks - stripped)
         """The separators that are tokens."""
         self.keeps_words_whole = not any(map(str.isalnum, breaks | stripped))
+        self._spaced = [(each, f" {each} " if each in self.kept else " ") for each in breaks]
         drops_dots = "." in stripped - breaks
         word = rf"[^\s{_listed(breaks)}]+"
         if drops_dots:
@@ -25,6 +26,13 @@ class Tokeniser:
         self.find = re.compile(f"{word}|[{_listed(self.kept)}]" if self.kept else word).finditer
         self._stripped = dict.fromkeys(map(ord, stripped - {"."} if drops_dots else stripped))
         self._drop_dots = re.compile(r"(?<!\d)\.|\.(?!\d)").sub if drops_dots else None
+
+    def spread(self, text: str) -> str:
+        """Puts white space where separators are, which changes no token and leaves most words of a text plain."""
+        for separator, spaced in self._spaced:
+            if separator in text:
+                text = text.replace(separator, spaced)
+        return text
 
     def clean(self, written: str) -> str:
         """A token in capitals, without what is stripped. It may be empty."""

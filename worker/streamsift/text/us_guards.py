@@ -190,12 +190,13 @@ def _before_street(place: Place) -> bool:
     if name in _TYPES:
         is_route = name in _ROADS and after[1][:1].isdigit()
         is_avenue = name in ("AVE", "AVENUE") and len(after[1]) == 1 and after[1].isalpha()
+        is_compound = len(place.word) == 2 and place.end - place.start == 1
         is_name = after[1] in _TYPES and name not in ("ST", "STREET", "AVE", "AVENUE", "RD", "ROAD")
-        return is_route or (is_avenue and after[1] not in _DIRECTIONS) or is_name or len(place.word) == 2
+        return is_route or (is_avenue and after[1] not in _DIRECTIONS) or is_name or is_compound
     if name.isdigit():
         return after[1] in _TYPES or after[1] in _DIRECTIONS
     if len(name) == 1:
-        return name.isalpha() and after[1] in _TYPES and name not in _DIRECTIONS
+        return after[:2] == ["U", "S"] or (name.isalpha() and after[1] in _TYPES and name not in _DIRECTIONS)
     return name[:1].isalnum() and name != "AND" and name not in _UNITS
 
 
@@ -210,7 +211,7 @@ def _after_street(place: Place) -> bool:
     """`MAIN ST N` and `HWY 15 N`, but not `AVENUE N`, `COUNTY ROAD N`, or the unit in `MAIN ST E 4`."""
     before, after = place.before, place.after
     if before[0].isdigit():
-        is_grid = before[1] in _DIRECTIONS and _is_house_number(before[2:] + [""])
+        is_grid = before[1] in _DIRECTIONS and _is_house_number(before[2:])
         return (before[1] in _ROUTES or is_grid) and not after[0].isdigit()
     if len(place.word) == 2:
         rest = before[before[0] == "," :]
