@@ -1,0 +1,35 @@
+name: changes
+description: Debezium change events, checked table by table and passed on untouched when valid. The data is invented.
+
+input:
+  tombstones: [changes.valid]  # the marker that follows a delete goes on with it
+
+steps:
+  # Kafka Connect's JSON converter wraps each event in `payload`, unless schemas.enable is false.
+  - group:
+      when: payload is not None
+      steps:
+        - set: {field: op, to: payload.op}
+        - set: {field: source, to: payload.source}
+        - set: {field: before, to: payload.before}
+        - set: {field: after, to: payload.after}
+
+  - require: [op, source.table]
+  - check: {name: operation, that: 'op in ["c", "r", "u", "d", "t"]', message: Not a change to a table}
+  - require: {when: op == "d", fields: [before]}
+
+  - group:
+      when: op in ["c", "r", "u"]
+      steps:
+        - require: [after]
+        - schema: {name: row, field: after, by: source.table, files: schemas/changes}
+
+  - group:
+      when: valid and source.table == "customers" and after.born is not None
+      steps:
+        - parse: {field: after.born, as: date, format: epoch_days, into: born}
+        - check: {name: born, that: 'date("1900-01-01") <= born <= now()', message: Not a likely date of birth}
+
+routes:
+  changes.valid: {when: valid, original: true}
+  changes.invalid: not valid
