@@ -62,7 +62,6 @@ def test_a_mixed_column_goes_into_another_field(project):
         ("zone: Europe/Pariss", "datetime", "Europe/Paris"),
         ("format: DD/MM/YYY", "date", "YYY"),
         ("format: 1.234", "number", "two ways"),
-        ("strict: true", "integer", "goes only with"),
     ],
 )
 def test_a_bad_option_is_refused_at_its_line(project, option, kind, says):

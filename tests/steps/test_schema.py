@@ -66,7 +66,7 @@ def test_a_field_picks_a_schema_only_from_the_folder(project):
 
 def test_no_record_can_make_endless_work(project):
     schema = {"properties": {"list": {"items": {"type": "string"}}, "text": {"pattern": r"^(?=a)(a|aa)+\1$"}}}
-    many, huge, slow = judge(project, schema, [{"list": [1] * 1500}, {"list": [1] * 140_000}, {"text": "a" * 99 + "!"}])
+    many, huge, slow = judge(project, schema, [{"list": [1] * 1500}, {"list": [1] * 30_000}, {"text": "a" * 99 + "!"}])
     assert (len(many.errors), codes(huge), codes(slow)) == (1000, ["schema"], ["step_error"])
 
 

@@ -44,7 +44,7 @@ class Parse(Step):
     zone: Name | None = None
     """The time zone of a time that has no offset. Default: UTC."""
     strict: bool = False
-    """Read a date only exactly as `format` has it or, with no format, only as ISO 8601."""
+    """Read a date only exactly as `format` has it or, with no format, only as ISO 8601. It changes no other kind."""
 
     def compile(self, build: Build) -> None:
         source, target = build.field(self.field), build.target(self.into or self.field)
@@ -71,9 +71,8 @@ class Parse(Step):
     def _check_options(self, build: Build) -> None:
         if self.format and self.as_ == "boolean":
             build.refuse("a boolean has no format: it is true or false, yes or no, or 1 or 0", "format")
-        for option, given in (("zone", self.zone), ("strict", self.strict)):
-            if given and self.as_ not in ("date", "datetime"):
-                build.refuse(f"'{option}' goes only with as: date or datetime", option)
+        if self.zone and self.as_ not in ("date", "datetime"):
+            build.refuse("'zone' goes only with as: date or datetime", "zone")
         with build.at(self.zone):
             time_reader(zone=self.zone)
 

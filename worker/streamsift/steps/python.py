@@ -46,8 +46,8 @@ class Python(Step):
                 return Bad("step_error", f"{self.call} raised {_describe(error)}")
             try:
                 return from_python(returned)
-            except ValueError as error:
-                return Bad("step_error", f"{self.call} returned what a record cannot hold: {error}")
+            except Exception as error:
+                return Bad("step_error", f"{self.call} returned what a record cannot hold: {_describe(error)}")
 
         def run(batch: Batch) -> None:
             results = list(map(result, *map(batch.column, fields))) if fields else [result() for _ in batch.rows]

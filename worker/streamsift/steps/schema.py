@@ -21,7 +21,7 @@ _Violation = tuple[Code, list[str | int], str]
 """A failure's code, its path within what was judged, and its message."""
 
 _MOST_VIOLATIONS = 1000
-_LARGEST_SEARCHED = 256 * 1024
+_MOST_PARTS_SEARCHED = 20_000
 _LONGEST_MESSAGE = 300
 _REGEX_STEPS = 100_000
 
@@ -30,7 +30,7 @@ class Schema(Step):
     """Checks the record, or one field, against a JSON Schema: one `schema` failure for each violation.
 
     `format` is asserted. A `$ref` may point within the file or to a file beside it, and no URL is ever fetched. At
-    most 1,000 violations are listed, and for a value of over 256 KiB only the first.
+    most 1,000 violations are listed, and for a value of over 20,000 parts only the first.
 
     ```yaml
     - schema: schemas/order.json
@@ -54,6 +54,8 @@ class Schema(Step):
         if (bool(self.by), bool(self.files)) != (not self.file, not self.file):
             build.refuse("schema takes either 'file', or 'by' with 'files'")
         field = build.field(self.field) if self.field else None
+        if field is None:
+            build.reads_whole_record()
         by = build.field(self.by) if self.by else None
         validators = {path.stem: _load(path, build.depends_on) for path in self._paths(build)}
         unknown_kind = f"names no schema in the folder '{self.files}'"
@@ -168,7 +170,7 @@ def _explain(validator: "Validator", value: Value) -> list[_Violation]:
     """The validator builds every violation before it gives one, which for a large value can take gigabytes."""
     from jsonschema_rs import ValidationError
 
-    if len(encode(value)) <= _LARGEST_SEARCHED:
+    if encode(value).count(b",") <= _MOST_PARTS_SEARCHED:
         return list(map(_violation, islice(validator.iter_errors(value), _MOST_VIOLATIONS)))
     try:
         validator.validate(value)

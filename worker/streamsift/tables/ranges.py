@@ -59,8 +59,14 @@ class Ranges:
 
     def add(self, rows: Sequence[int], starts: Sequence[Point], ends: Sequence[Point]) -> int:
         """Adds a group, listed with its first row first, and gives its place. A reversed row is left out."""
+        row, group = rows[0], len(self._data)
+        start, end = starts[row], ends[row]
+        if len(rows) == 1 and start is not LOWEST and end is not HIGHEST and not start > end:
+            # What the sweep would give for the commonest group, in a tenth of the time.
+            self._data.extend((3, start, end, row, OUTSIDE, row, OUTSIDE, row, row, OUTSIDE))
+            return group
         usable = array("i", (row for row in rows if not starts[row] > ends[row]))
-        data, group, befores, ats, before = self._data, len(self._data), self._new(), self._new(), OUTSIDE
+        data, befores, ats, before = self._data, self._new(), self._new(), OUTSIDE
         data.append(0)
         for point, at, after in _sweep(iter(in_order(usable, starts)), starts, ends):
             if point is not LOWEST and not before == at == after:

@@ -66,6 +66,7 @@ UNMISTAKABLE = [
     _compile(rf"{_LEAD}{_YEAR}{_GAP}(?P<month>[0-9]{{1,2}}|{_MONTH_NAME}){_GAP}{_DAY}{_TIME}"),
     _compile(rf"{_LEAD}{_DAY}(?:\sof\s|{_GAP})?(?P<month>{_MONTH_NAME})(?:{_GAP})?{_YEAR}{_TIME}"),
     _compile(rf"{_LEAD}(?P<month>{_MONTH_NAME})(?:{_GAP})?{_DAY}{_GAP}{_YEAR}{_TIME}"),
+    _compile(rf"{_LEAD}(?P<month>{_MONTH_NAME}){_GAP}{_DAY}{_TIME}\s{_YEAR}"),
     _compile(rf"(?P<year>[1-9][0-9]{{3}})(?P<month>0[1-9]|1[0-2])(?P<day>[0-9]{{2}}){_TIME}"),
 ]
 
@@ -73,6 +74,8 @@ UNMISTAKABLE = [
 def spellings(format: str, strict: bool) -> list[re.Pattern[str]]:
     """What a format reads, in the order to try. Raises ValueError if it is no format."""
     pieces = _strftime_pieces(format) if "%" in format else _letter_pieces(format)
+    if pieces[-1:] and isinstance(pieces[-1], str) and pieces[-1].strip() in ("Z", "UTC", "GMT"):
+        pieces[-1] = _Part("offset", pieces[-1])
     parts = [piece for piece in pieces if isinstance(piece, _Part)]
     names = [part.name for part in parts]
     if twice := [name for name in names if names.count(name) > 1]:

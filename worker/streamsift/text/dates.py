@@ -155,7 +155,7 @@ def _zone(name: str | None) -> tzinfo:
 
 
 def _offset(text: str) -> tzinfo:
-    if text.isalpha():
+    if text.strip().isalpha():
         return UTC
     if not (parts := _OFFSET.search(text)):
         raise ValueError(text)
