@@ -1,5 +1,6 @@
 import json
 import pickle
+import random
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from uuid import UUID
@@ -15,6 +16,7 @@ from streamsift.formats.codec import (
     encode_all,
     from_python,
     key_text,
+    partial_decoder,
     text_of,
     to_python,
 )
@@ -53,7 +55,6 @@ def test_an_integer_made_too_long_for_python_to_print_is_still_written():
         (b'{"n": ' + b"1" * 5000 + b', "secret": NaN}', "undecodable", "NaN"),
         (b'{"n": ' + b"1" * 5000 + b', "secret": "\\ud800"}', "undecodable", "surrogate"),
         (b'{"secret": "\\ud800 and on"}', "undecodable", "not JSON"),
-        (b'{"secret": 1e99999999999999999999}', "undecodable", "exponent"),
         (b'{"secret": "caf\xe9"}', "undecodable", "not UTF-8"),
         (b'{"secret": ', "undecodable", "ends too soon"),
         (b'{"secret": 1}{"b": 2}', "undecodable", "trailing"),
@@ -141,3 +142,49 @@ def test_callers_get_floats_only_where_nothing_is_rounded():
     values = to_python(decode(b"[0.1, 1.10, 0.12345678901234567890123, 1e400, 7]"))
     assert [type(value) is float for value in values] == [True, True, False, False, False]
     assert values == [0.1, 1.1, Decimal("0.12345678901234567890123"), Decimal("1e400"), 7]
+
+
+def test_an_exponent_beyond_decimals_range_keeps_its_spelling_and_its_order():
+    text = b"[-1e99999999999999999999,1.5E-99999999999999999999,1e+99999999999999999999]"
+    low, tiny, high = numbers = decode(text)
+    assert low < Decimal("-1e999") < 0 < tiny < Decimal("1e-999") < Decimal("1e999") < high
+    assert encode(numbers) == text
+    assert key_text(high) == "1e+99999999999999999999"
+
+
+def test_a_partial_decoder_builds_only_its_keys():
+    assert partial_decoder(["a", "absent"])([b'{"a": [1.10], "b": 2}']) == ([{"a": [Decimal("1.10")]}], {})
+
+
+def test_a_partial_decoder_agrees_with_the_whole_on_any_damage():
+    draw, keys = random.Random(3), ["a", 'é"\\\n', "__class__"]
+    decode_parts = partial_decoder(keys)
+    values = [
+        *(
+            b'"x"',
+            b"-1.50e3",
+            b"null",
+            b"true",
+            b'[1,{"a":[]}]',
+            b"7" * 4400,
+            b"1e99999999999999999999",
+            '"é"'.encode(),
+        ),
+        *(rb'"\ud83d\ude00"', rb'"\ud800"', rb'"\udc00 "', rb'"\ud800\u0041"', rb'"\u00e9\n"', b'"\xed\xa0\x80"'),
+        *(b"[" * depth + b"]" * depth for depth in (MAX_DEPTH - 1, MAX_DEPTH, 3000)),
+    ]
+    names = [b'"a"', rb'"\u0061"', b'"b"', rb'"\ud800"', *map(encode, keys)]
+    codes = set()
+    for _ in range(6000):
+        pairs = (draw.choice(names) + b":" + draw.choice(values) for _ in range(draw.randint(0, 3)))
+        value = bytearray(b"{" + b",".join(pairs) + b"}")
+        if draw.random() < 0.6:
+            at = draw.randrange(len(value))
+            value[at : at + draw.randint(0, 1)] = bytes(
+                draw.choices(b'\xff\t\0"\\,:[]{}0-+.eEu x', k=draw.randint(0, 2))
+            )
+        ((part,), dead), ((whole,), wholly_dead) = decode_parts([bytes(value)]), decode_records([bytes(value)])
+        assert dead == wholly_dead, value[:200]
+        assert [part.get(key) for key in keys] == [whole.get(key) for key in keys]
+        codes.add(dead[0].code if dead else None)
+    assert {None, "undecodable", "too_deep"} <= codes

@@ -7,7 +7,7 @@ import pytest
 
 from streamsift.formats import source
 from streamsift.formats.inputs import read_input
-from streamsift.model import ConfigError
+from streamsift.model import BATCH_SIZE, ConfigError
 from tests.formats.reading import records
 
 
@@ -62,3 +62,8 @@ def test_an_absent_file_and_a_folder_are_refused_by_name(tmp_path):
         records(tmp_path / "gone.csv")
     with pytest.raises(ConfigError, match="directory"):
         records(tmp_path)
+
+
+def test_batches_are_small_and_each_knows_its_own_dead_rows(save):
+    path = save("a.csv", "a\n" + "1\n" * (BATCH_SIZE + 2) + "1,2\n")
+    assert [(len(batch.values), list(batch.dead)) for batch in read_input(str(path))] == [(BATCH_SIZE, []), (3, [2])]

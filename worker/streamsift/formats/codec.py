@@ -7,12 +7,12 @@ subclass that remembers its spelling, so test for numbers with `isinstance`, nev
 import codecs
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date, time
-from decimal import Decimal, InvalidOperation
+from decimal import MAX_EMAX, Decimal, InvalidOperation
 from enum import Enum
 from numbers import Integral, Real
-from typing import NoReturn, Self
+from typing import Any, NoReturn, Self, TypeAlias, TypedDict
 from uuid import UUID
 
 import msgspec
@@ -21,6 +21,9 @@ from streamsift.model import MAX_DEPTH, MAX_RECORD_BYTES, Dead, Record, Value
 
 TOO_LARGE = Dead("too_large", f"the record is larger than {MAX_RECORD_BYTES // 2**20} MiB")
 TOO_DEEP = Dead("too_deep", f"the record is nested more than {MAX_DEPTH} deep")
+
+Decoded: TypeAlias = tuple[list[Record], dict[int, Dead]]
+"""One record for each value, with `{}` in the place of a dead letter, and why each of those is dead."""
 
 _INT_DIGITS = 4000
 _INT_LIMIT = 10**_INT_DIGITS
@@ -34,7 +37,11 @@ class _Spelled(Decimal):
     _text: str
 
     def __new__(cls, text: str) -> Self:
-        number = super().__new__(cls, text)
+        try:
+            number = super().__new__(cls, text)
+        except InvalidOperation:  # JSON sets no limit on an exponent, and Decimal does.
+            digits, _, exponent = text.lower().partition("e")
+            number = super().__new__(cls, f"{digits}e{'-' * exponent.startswith('-')}{MAX_EMAX // 2}")
         number._text = text
         return number
 
@@ -62,8 +69,26 @@ _decode = msgspec.json.Decoder(float_hook=decimal_of).decode
 _encode = msgspec.json.Encoder(decimal_format="number", enc_hook=_spelling).encode
 
 
-def decode_records(values: Sequence[bytes]) -> tuple[list[Record], dict[int, Dead]]:
-    """One record for each value, with `{}` in the place of a dead letter, and why each of those is dead."""
+def decode_records(values: Sequence[bytes]) -> Decoded:
+    return _decode_records(values, _decode)
+
+
+def partial_decoder(keys: Collection[str]) -> Callable[[Sequence[bytes]], Decoded]:
+    """Makes a cheaper `decode_records` that finds the same dead letters, and may leave out other top-level keys."""
+    part = TypedDict("part", dict.fromkeys(keys, Any), total=False)  # type: ignore[misc]
+    decode_part = msgspec.json.Decoder(part, float_hook=decimal_of).decode
+
+    def decode_parts(values: Sequence[bytes]) -> Decoded:
+        try:
+            b"\n".join(values).decode()  # msgspec does not check the encoding of what it skips.
+        except UnicodeDecodeError:
+            return decode_records(values)
+        return _decode_records(values, decode_part)
+
+    return decode_parts
+
+
+def _decode_records(values: Sequence[bytes], decode_one: Callable[[bytes], Value]) -> Decoded:
     dead: dict[int, Dead] = {}
     longest = max(map(len, values), default=0)
     if longest > MAX_RECORD_BYTES:
@@ -75,14 +100,17 @@ def decode_records(values: Sequence[bytes]) -> tuple[list[Record], dict[int, Dea
     while len(records) < len(values):
         try:
             # `extend` keeps what came before a failure, so a broken value costs its neighbours nothing.
-            records.extend(map(_decode, unread))
-        except (ValueError, InvalidOperation, RecursionError):
+            records.extend(map(decode_one, unread))
+        except (ValueError, RecursionError):
             records.append(_decode_with_care(values[len(records)]))
 
+    suspects = _may_be_deep(values) if longest > 2 * MAX_DEPTH else []
+    if decode_one is not _decode:
+        for row in suspects:
+            records[row] = _decode_with_care(values[row])
     if set(map(type, records)) != {dict}:
         dead |= {row: _not_a_record(record) for row, record in enumerate(records) if type(record) is not dict}
-    if longest > 2 * MAX_DEPTH:
-        dead |= {row: TOO_DEEP for row in _may_be_deep(values) if row not in dead and _is_too_deep(records[row])}
+    dead |= {row: TOO_DEEP for row in suspects if row not in dead and _is_too_deep(records[row])}
     for row in dead:
         records[row] = {}
     return records, dead
@@ -104,8 +132,6 @@ def _decode_with_care(data: bytes) -> Value | Dead:
             return _decode_long_integers(data)
     except RecursionError:
         return TOO_DEEP
-    except InvalidOperation:
-        return Dead("undecodable", "a number's exponent is out of range")
     except ValueError as error:
         return Dead("undecodable", _why_broken(data, error))
 

@@ -10,7 +10,7 @@ from streamsift.formats.json_files import Items, read_json
 from streamsift.formats.names import fold
 from streamsift.formats.sheets import Sheet, ragged, read_sheet
 from streamsift.formats.source import Source, open_source
-from streamsift.model import MAX_RECORD_BYTES, ConfigError, Dead, Origin, Record
+from streamsift.model import BATCH_SIZE, MAX_RECORD_BYTES, ConfigError, Dead, Origin, Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +44,14 @@ def read_input(path: str, names: Collection[str] = ()) -> Iterator[FileBatch]:
     """
     with open_source(path) as source:
         for items in read_json(source) if source.form() == "json" else _read_rows(source, names):
-            if items.values:
-                yield FileBatch(path, *items, source.progress)
+            for start in range(0, len(items.values), BATCH_SIZE):
+                part = slice(start, start + BATCH_SIZE)
+                dead = (
+                    {row: why for row in range(BATCH_SIZE) if (why := items.dead.get(start + row))}
+                    if items.dead
+                    else {}
+                )
+                yield FileBatch(path, items.lines[part], items.values[part], items.raw[part], dead, source.progress)
 
 
 def _read_rows(source: Source, names: Collection[str]) -> Iterator[Items]:
