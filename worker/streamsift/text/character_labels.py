@@ -58,7 +58,8 @@ class CharacterLabeller:
             spans = rule.find(text)
             if isinstance(spans, Bad):
                 return spans
-            pieces, done = [], 0
+            pieces: list[str] = []
+            done = 0
             for start, end in _gaps(spans, len(text)) if rule.exclusive else spans:
                 pieces += labels[done:start], text[start:end].translate(table)
                 done = end
