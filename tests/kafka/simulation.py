@@ -19,7 +19,7 @@ from streamsift.kafka.meet import Meet
 from streamsift.kafka.messages import Source
 from streamsift.kafka.partition import Partition
 from streamsift.kafka.progress import Progress
-from streamsift.kafka.records import VARINT, Fetched, Writer, encode_batch, encode_bodies, encode_headers, split_batches
+from streamsift.kafka.records import Fetched, Writer, encode_batch, encode_body, split_batches
 from streamsift.kafka.stage import Direct
 from streamsift.kafka.topics import Topic
 from streamsift.kafka.watermarks import Look
@@ -39,7 +39,7 @@ def edition_of(path, partitions=2, max_bytes=None, compacted=()):
 
 def body(value, key=None, headers=()):
     data = json.dumps(value).encode() if isinstance(value, dict) else value
-    return encode_bodies([key], [data], [VARINT[len(headers)] + encode_headers(headers)])[0]
+    return encode_body(key, data, headers)
 
 
 def batch_at(offset, bodies, producer=1, timestamps=None):

@@ -313,3 +313,13 @@ async def test_a_transaction_is_bounded_by_its_output_even_within_one_shuffle_me
     worker = await Worker(log, edition, every_third_commit).drain()
     assert origins(log) == {f"{INPUT}/0/{offset}": 20 for offset in range(900)}
     assert max(tally.records for tally in worker.tallies) < 120
+
+
+@pytest.mark.parametrize("settings", [{"compacted": ["t.valid"]}, {"max_bytes": {"t.valid": 500}}])
+@on_a_loop
+async def test_an_unwritable_record_is_not_remembered(project, settings):
+    log = Log()
+    log.send(0, [record("a") | {"text": "x" * 500}, record("a"), record("a")], keys=[None, b"k", b"k"])
+    await Worker(log, edition_of(project.rules(DEDUPE), **settings)).drain()
+    written = {topic: [h[b"streamsift.origin"][-1:] for *_, h in log.messages(topic)] for topic in ("t.dead", *OUTPUTS)}
+    assert written == {"t.dead": [b"0"], "t.valid": [b"1"], "t.invalid": [b"2"]}

@@ -7,12 +7,13 @@ from aiokafka import TopicPartition
 from streamsift.kafka.cluster import Cluster
 from streamsift.kafka.errors import check
 from streamsift.kafka.messages import Messages, Source
-from streamsift.kafka.protocol import FetchRequest
+from streamsift.kafka.protocol import FetchRequest, OffsetRequest
 from streamsift.kafka.records import Fetched
 
 MOST_BYTES = 4 * 1024 * 1024
 _WAIT_MS = 500
-_READ_COMMITTED = 1
+_READ_UNCOMMITTED, _READ_COMMITTED = 0, 1
+_LATEST, _EARLIEST = -1, -2
 _SLICE = 2000
 
 
@@ -45,3 +46,15 @@ async def read(cluster: Cluster, place: TopicPartition, start: int, end: int) ->
             if messages := messages.take([row for row, offset in enumerate(messages.offsets) if offset < end]):
                 yield messages
         start = fetched.position
+
+
+async def bounds(cluster: Cluster, place: TopicPartition) -> tuple[int, int]:
+    """The first offset that is kept, and then a fresh high watermark."""
+
+    async def offset(which: int) -> int:
+        request = OffsetRequest(-1, _READ_UNCOMMITTED, [(place.topic, [(place.partition, which)])])
+        [(_, [(_, code, _, found)])] = (await cluster.ask(await cluster.leader(place), request)).topics
+        check(code, "Read", f"topic '{place.topic}'")
+        return int(found)
+
+    return await cluster.insist(lambda: offset(_EARLIEST)), await cluster.insist(lambda: offset(_LATEST))

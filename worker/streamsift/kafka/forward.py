@@ -25,6 +25,7 @@ class Forward(Stage):
 
     name = "input"
     largest_slice = 1024
+    """It is shared among the shuffle's partitions, and each share makes a message."""
 
     def __init__(self, place: TopicPartition, progress: Progress, lookout: Lookout, retention: Micros) -> None:
         super().__init__(place, progress, lookout)

@@ -1,10 +1,13 @@
 """The headers of outputs and dead letters."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+
+import msgspec
 
 from streamsift.kafka.edition import Edition
 from streamsift.kafka.messages import Header, Messages
-from streamsift.kafka.records import VARINT, body_room, encode_bodies, encode_headers, sized
+from streamsift.kafka.records import body_room, encode_body, encode_headers, sized, varint
 from streamsift.model import Dead, Failure
 
 ORIGIN, TIMESTAMP = b"streamsift.origin", b"streamsift.timestamp"
@@ -13,6 +16,7 @@ ERRORS, WARNINGS = b"streamsift.errors", b"streamsift.warnings"
 TRUNCATED = b"streamsift.truncated"
 
 _OURS = frozenset((ORIGIN, TIMESTAMP, RULES, TABLES, ERRORS, WARNINGS, TRUNCATED))
+_ORIGIN_NAME, _TIMESTAMP_NAME, _ERRORS_NAME, _WARNINGS_NAME = map(sized, (ORIGIN, TIMESTAMP, ERRORS, WARNINGS))
 _ALWAYS = 4
 _LISTED_FAILURES = 100
 """Past this many, repeats are left out, or a header could make a record too large for a route that omits `_errors`."""
@@ -20,28 +24,36 @@ _LISTED_FAILURES = 100
 Failures = Mapping[int, list[Failure]]
 
 
-def output_headers(messages: Messages, edition: Edition, errors: Failures, warnings: Failures) -> list[bytes]:
-    """Each row's headers, counted and encoded: the input's, and then ours, which replace any of the same name."""
-    join, varint = b"".join, VARINT
-    count = varint[_ALWAYS]
-    before_origin, before_timestamp = count + varint[len(ORIGIN)] + ORIGIN, varint[len(TIMESTAMP)] + TIMESTAMP
-    versions = encode_headers(_versions(edition))
-    origins = [source.prefix + b"%d" % at for source, at in zip(messages.sources, messages.offsets, strict=True)]
-    stamps = {time: before_timestamp + sized(b"%d" % time) + versions for time in set(messages.timestamps)}
-    encoded = [
-        join((before_origin, varint[len(origin)], origin, stamps[time]))
-        for origin, time in zip(origins, messages.timestamps, strict=True)
-    ]
+def output_headers(messages: Messages, edition: Edition, errors: Failures, warnings: Failures) -> list[Sequence[bytes]]:
+    """The input's headers, and then ours, which replace any of the same name.
 
-    unusual = errors.keys() | warnings.keys()
-    if any(messages.headers):
-        unusual.update(row for row, headers in enumerate(messages.headers) if headers)
-    for row in unusual:
-        given = [header for header in messages.headers[row] if header[0] not in _OURS]
-        verdict = [(name, _listed(rows[row])) for name, rows in ((ERRORS, errors), (WARNINGS, warnings)) if row in rows]
-        total = varint[len(given) + _ALWAYS + len(verdict)]
-        encoded[row] = join((total, encode_headers(given), encoded[row][len(count) :], encode_headers(verdict)))
-    return encoded
+    They come as columns for `encode_bodies`. Only the offset's digits are a record's own: what goes before and after
+    them is built once, and shared.
+    """
+    digits = msgspec.json.encode(messages.offsets)[1:-1].split(b",")
+    heads = {source: _origin_heads(source.prefix) for source in set(messages.sources)}
+    befores = [heads[source][len(each)] for source, each in zip(messages.sources, digits, strict=True)]
+    versions = encode_headers(_versions(edition))
+    stamps = {time: _TIMESTAMP_NAME + sized(b"%d" % time) + versions for time in set(messages.timestamps)}
+    afters = list(map(stamps.__getitem__, messages.timestamps))
+    starts = [varint(_ALWAYS) + _ORIGIN_NAME] * len(messages)
+
+    added: dict[int, int] = {}
+    for name, failures in (_ERRORS_NAME, errors), (_WARNINGS_NAME, warnings):
+        for row, each in failures.items():
+            afters[row] += name + sized(_listed(each))
+            added[row] = added.get(row, 0) + 1
+            starts[row] = varint(_ALWAYS + added[row]) + _ORIGIN_NAME
+    for row, headers in enumerate(messages.headers if any(messages.headers) else ()):
+        given = [sized(name) + sized(value) for name, value in headers if name not in _OURS]
+        starts[row] = b"".join((varint(len(given) + _ALWAYS + added.get(row, 0)), *given, _ORIGIN_NAME))
+    return [starts, befores, digits, afters]
+
+
+@lru_cache(4096)
+def _origin_heads(prefix: bytes) -> list[bytes]:
+    """The origin's length and all of it but the offset, by the offset's number of digits."""
+    return [varint(len(prefix) + digits) + prefix for digits in range(20)]
 
 
 def dead_letter(messages: Messages, row: int, dead: Dead, edition: Edition) -> tuple[bytes | None, bytes]:
@@ -70,14 +82,14 @@ def dead_letter(messages: Messages, row: int, dead: Dead, edition: Edition) -> t
     key, value, room = messages.keys[row], messages.values[row], body_room(topic.max_bytes)
     key = stand_in if key is None else key
 
-    if len(body := _body(key, value, given + ours)) <= room:
+    if len(body := encode_body(key, value, given + ours)) <= room:
         return key, body
     ours.append((TRUNCATED, b"%d" % len(value or b"")))
-    longest_length = len(VARINT[room])
+    longest_length = len(varint(room))
     for kept_key, headers in (key, given + ours), (key, ours), (stand_in, ours), (stand_in, [ours[0], ours[-1]]):
-        if (spare := room - longest_length - len(_body(kept_key, b"", headers))) >= 0:
+        if (spare := room - longest_length - len(encode_body(kept_key, b"", headers))) >= 0:
             break
-    return kept_key, _body(kept_key, value and value[: max(spare, 0)], headers)
+    return kept_key, encode_body(kept_key, value and value[: max(spare, 0)], headers)
 
 
 def _versions(edition: Edition) -> list[Header]:
@@ -87,7 +99,3 @@ def _versions(edition: Edition) -> list[Header]:
 def _listed(failures: Sequence[Failure]) -> bytes:
     pairs: Iterable[str] = [f"{failure['step']}={failure['code']}" for failure in failures]
     return ",".join(dict.fromkeys(pairs) if len(failures) > _LISTED_FAILURES else pairs).encode()
-
-
-def _body(key: bytes | None, value: bytes | None, headers: Sequence[Header]) -> bytes:
-    return encode_bodies([key], [value], [VARINT[len(headers)] + encode_headers(headers)])[0]

@@ -5,9 +5,7 @@ from collections.abc import AsyncIterator
 from aiokafka import TopicPartition
 
 from streamsift.kafka.admin import Admin
-from streamsift.kafka.cluster import Cluster
-from streamsift.kafka.errors import PassingError
-from streamsift.kafka.fetch import fetch, read
+from streamsift.kafka.fetch import bounds, fetch, read
 from streamsift.kafka.group import Group
 from streamsift.kafka.messages import Messages
 from streamsift.kafka.offsets import read_progress, transactional_id
@@ -20,9 +18,9 @@ from streamsift.kafka.records import Fetched
 class Link:
     """Each call raises PassingError if it may help to start afresh, and RunError if not."""
 
-    def __init__(self, place: TopicPartition, admin: Admin, cluster: Cluster, group: Group) -> None:
+    def __init__(self, place: TopicPartition, admin: Admin, group: Group) -> None:
         self.place, self.group_name = place, group.name
-        self._admin, self._cluster, self._group = admin, cluster, group
+        self._admin, self._cluster, self._group = admin, admin.cluster, group
         self._producer = self._unstarted_producer()
 
     async def confirm_ownership(self) -> None:
@@ -37,11 +35,7 @@ class Link:
 
     async def bounds(self, place: TopicPartition) -> tuple[int, int]:
         """The first offset that is kept, and a fresh high watermark."""
-        low = (await self._admin.low_watermarks([place.topic])).get(place)
-        high = (await self._admin.high_watermarks([place.topic])).get(place)
-        if low is None or high is None:
-            raise PassingError(f"partition {place.partition} of '{place.topic}' is not known to every broker")
-        return low, high
+        return await bounds(self._cluster, place)
 
     def read(self, place: TopicPartition, start: int, end: int) -> AsyncIterator[Messages]:
         return read(self._cluster, place, start, end)

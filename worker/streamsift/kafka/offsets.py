@@ -27,8 +27,8 @@ def transactional_id(group: str, place: TopicPartition) -> str:
     return f"{group}:{place.topic}:{place.partition}"
 
 
-def how_to_set(group: str, *topics: str) -> str:
-    named = " ".join(f"--topic {topic}" for topic in topics)
+def how_to_set(group: str, places: Collection[TopicPartition]) -> str:
+    named = " ".join(f"--topic {topic}:{','.join(map(str, numbers))}" for topic, numbers in by_topic(sorted(places)))
     return f"`kafka-consumer-groups.sh --group {group} {named} --reset-offsets --to-earliest --execute`"
 
 
@@ -55,7 +55,7 @@ async def read_progress(
     }
 
 
-async def ensure_offsets(admin: Admin, cluster: Cluster, edition: Edition, counts: Mapping[str, int]) -> None:
+async def ensure_offsets(admin: Admin, edition: Edition, counts: Mapping[str, int]) -> None:
     """Commits a starting offset for each partition that has none, before any worker may be given the partition.
 
     So a missing offset is never mistaken for a new partition later, and `start: latest` is decided just once. Workers
@@ -64,13 +64,13 @@ async def ensure_offsets(admin: Admin, cluster: Cluster, edition: Edition, count
     group = edition.rules.name
     places = {TopicPartition(topic, number) for topic, count in counts.items() for number in range(count)}
     while missing := places - (await read_progress(admin, group, places, stable=False)).keys():
-        producer = Producer(cluster, f"{group}:start", group)
+        producer = Producer(admin.cluster, f"{group}:start", group)
         try:
             await producer.start()
             if missing := missing - (await read_progress(admin, group, missing, stable=True)).keys():
                 first_start = all(place in missing for place in places if place.topic == edition.rules.input_topic)
                 try:
-                    starts = await _starts(admin, cluster, edition, missing, first_start=first_start)
+                    starts = await _starts(admin, edition, missing, first_start=first_start)
                 except RunError:
                     # The output that was found may be that of a worker which has just fenced this one.
                     if await read_progress(admin, group, missing, stable=False):
@@ -83,19 +83,19 @@ async def ensure_offsets(admin: Admin, cluster: Cluster, edition: Edition, count
 
 
 async def _starts(
-    admin: Admin, cluster: Cluster, edition: Edition, missing: set[TopicPartition], *, first_start: bool
+    admin: Admin, edition: Edition, missing: set[TopicPartition], *, first_start: bool
 ) -> dict[TopicPartition, Progress]:
     rules, topics = edition.rules, sorted({place.topic for place in missing})
     lows, ends = await admin.low_watermarks(topics), await admin.stable_offsets(topics)
     inputs = {place for place in missing if place.topic == rules.input_topic}
-    evidence = await _written_from(admin, cluster, edition, inputs, first_start=first_start) if inputs else None
+    evidence = await _written_from(admin, edition, inputs, first_start=first_start) if inputs else None
     if not evidence and any(lows[place] < ends[place] for place in missing - inputs):
         evidence = f"'{edition.shuffle}' holds records"
     if evidence:
         raise RunError(
             f"group '{rules.name}' has no offsets for {' or '.join(map(repr, topics))}, but {evidence}: the offsets "
             f"may have expired or been deleted, and any start could double or skip records. Choose one with "
-            f"{how_to_set(rules.name, *topics)} (or --to-latest, or --to-datetime), then start the worker again"
+            f"{how_to_set(rules.name, missing)} (or --to-latest, or --to-datetime), then start the worker again"
         )
     starts = ends if first_start and rules.input.start == "latest" else lows
     return {
@@ -105,7 +105,7 @@ async def _starts(
 
 
 async def _written_from(
-    admin: Admin, cluster: Cluster, edition: Edition, inputs: set[TopicPartition], *, first_start: bool
+    admin: Admin, edition: Edition, inputs: set[TopicPartition], *, first_start: bool
 ) -> str | None:
     """What shows, or keeps us from ruling out, that these partitions have been read before."""
     prefixes = tuple(f"{place.topic}/{place.partition}/".encode() for place in inputs)
@@ -113,7 +113,9 @@ async def _written_from(
     lows, ends = await admin.low_watermarks(outputs), await admin.stable_offsets(outputs)
     for place, end in ends.items():
         try:
-            if any(origin.startswith(prefixes) for origin in await _last_origins(cluster, place, lows[place], end)):
+            if any(
+                origin.startswith(prefixes) for origin in await _last_origins(admin.cluster, place, lows[place], end)
+            ):
                 return f"'{place.topic}' ends in messages from this input"
         except DeniedError:
             if first_start:

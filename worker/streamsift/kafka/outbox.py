@@ -1,25 +1,24 @@
 """What one transaction will write: outputs, dead letters, tombstones and internal messages."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import compress
+from collections.abc import Iterable, Sequence
+from functools import partial
+from itertools import chain, compress
 from operator import itemgetter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from aiokafka import TopicPartition
 
 from streamsift.batch import Context
-from streamsift.engine.ruleset import RuleSet
+from streamsift.engine.routes import Output
 from streamsift.kafka import shuffle
 from streamsift.kafka.edition import Edition
 from streamsift.kafka.headers import Failures, dead_letter, output_headers
-from streamsift.kafka.messages import Messages
-from streamsift.kafka.records import NO_HEADERS, body_room, encode_bodies, partitions_of
+from streamsift.kafka.messages import Messages, picker
+from streamsift.kafka.records import body_room, encode_bodies, encode_body, partitions_of
 from streamsift.kafka.status import StageName, Tally
-from streamsift.kafka.topics import Topic
+from streamsift.kafka.topics import HEADROOM, Topic
 from streamsift.model import Dead
-
-T = TypeVar("T")
 
 _INTERNAL_OVERHEAD = 8
 """The most that a body adds to a value that has no key or headers."""
@@ -59,14 +58,15 @@ class Outbox:
         """Sends each message to all of its routes or, as a dead letter, to none."""
         if not messages:
             return
-        outputs, dead, errors, warnings = _judge(self.edition.rules, messages, context)
+        outputs, dead, errors, warnings = _judge(self.edition, messages, context)
         headers = output_headers(messages, self.edition, errors, warnings)
         encoded = {topic: _encode(routed, messages, headers) for topic, routed in outputs.items()}
         refused: dict[int, Dead] = {}
-        for topic, each in encoded.items():
-            refused.update(_unwritable(self.edition.topics[topic], each))
-        for topic, each in encoded.items():
-            self._route(topic, _without(refused, each) if refused else each, messages)
+        for name, each in encoded.items():
+            topic = self.edition.topics[name]
+            refused |= _oversized(topic, each) | (_keyless(topic, each.rows, each.keys) if topic.compacted else {})
+        for name, each in encoded.items():
+            self._route(name, _without(refused, each) if refused else each, messages)
         for row, why in sorted((dead | refused).items()):
             self._bury(messages, row, why)
 
@@ -89,7 +89,7 @@ class Outbox:
 
     def store(self, place: TopicPartition, data: bytes) -> None:
         """Adds a message of at most `room` bytes to an internal topic."""
-        self.bodies[place] += encode_bodies([None], [data], [NO_HEADERS])
+        self.bodies[place].append(encode_body(None, data))
         self.size += len(data)
 
     def room(self, topic: str) -> int:
@@ -99,7 +99,7 @@ class Outbox:
         rows, keys, bodies = encoded
         count = self.edition.topics[topic].partitions
         shares: list[list[bytes]] = [[] for _ in range(count)]
-        for partition, body in zip(partitions_of(keys, _at(rows, messages.sources), count), bodies, strict=True):
+        for partition, body in zip(partitions_of(keys, picker(rows)(messages.sources), count), bodies, strict=True):
             shares[partition].append(body)
         for partition, share in enumerate(shares):
             if share:
@@ -117,20 +117,21 @@ class Outbox:
         self.tally.dead[why.code] += 1
 
 
-def _judge(rules: RuleSet, messages: Messages, context: Context) -> _Verdicts:
+def _judge(edition: Edition, messages: Messages, context: Context) -> _Verdicts:
     """A tombstone is no record, so the engine never sees it. It keeps its place among the records of its topics."""
     if not messages.has_tombstones():
-        judged = rules.judge_batch(messages.as_arrivals(), context)
+        vet = partial(_vet, edition, messages, _margin(messages)) if context.windows else None
+        judged = edition.rules.judge_batch(messages.as_arrivals(), context, vet)
         outputs = {topic: _Routed(*output) for topic, output in judged.outputs.items()}
         return _Verdicts(outputs, judged.dead, judged.errors, judged.warnings)
 
     rows = [row for row, value in enumerate(messages.values) if value is not None]
-    verdicts = _judge(rules, messages.take(rows), context) if rows else _Verdicts({}, {}, {}, {})
-    outputs = {topic: routed._replace(rows=_at(routed.rows, rows)) for topic, routed in verdicts.outputs.items()}
+    verdicts = _judge(edition, messages.take(rows), context) if rows else _Verdicts({}, {}, {}, {})
+    outputs = {topic: routed._replace(rows=picker(routed.rows)(rows)) for topic, routed in verdicts.outputs.items()}
     tombstones = [(row, None, messages.keys[row]) for row, value in enumerate(messages.values) if value is None]
-    for topic in dict.fromkeys(rules.tombstone_topics):
-        taken, values, keys = outputs.get(topic, _Routed([], [], None))
-        merged = [*zip(taken, values, _at(taken, messages.keys) if keys is None else keys, strict=True), *tombstones]
+    for topic in dict.fromkeys(edition.rules.tombstone_topics):
+        routed = outputs.get(topic, _Routed([], [], None))
+        merged = [*zip(routed.rows, routed.values, _keys(routed, messages), strict=True), *tombstones]
         outputs[topic] = _Routed(*zip(*sorted(merged, key=itemgetter(0)), strict=True))
     return _Verdicts(
         outputs,
@@ -140,19 +141,50 @@ def _judge(rules: RuleSet, messages: Messages, context: Context) -> _Verdicts:
     )
 
 
-def _encode(routed: _Routed, messages: Messages, headers: list[bytes]) -> _Encoded:
-    keys = _at(routed.rows, messages.keys) if routed.keys is None else routed.keys
-    return _Encoded(routed.rows, keys, encode_bodies(keys, routed.values, _at(routed.rows, headers)))
+def _keys(routed: _Routed, messages: Messages) -> Sequence[bytes | None]:
+    return picker(routed.rows)(messages.keys) if routed.keys is None else routed.keys
 
 
-def _unwritable(topic: Topic, encoded: _Encoded) -> Iterator[tuple[int, Dead]]:
-    rows, keys, bodies = encoded
+def _encode(routed: _Routed, messages: Messages, headers: list[Sequence[bytes]]) -> _Encoded:
+    keys, pick = _keys(routed, messages), picker(routed.rows)
+    return _Encoded(routed.rows, keys, encode_bodies(keys, routed.values, *map(pick, headers)))
+
+
+def _vet(
+    edition: Edition, messages: Messages, margin: int, outputs: dict[str, Output], errors: Failures, warnings: Failures
+) -> dict[int, Dead]:
+    """Names the unwritable rows before a window remembers them. Only what comes near a limit is measured exactly."""
+    refused: dict[int, Dead] = {}
+    for name, output in outputs.items():
+        topic = edition.topics[name]
+        if topic.compacted:
+            refused.update(_keyless(topic, output.rows, _keys(_Routed(*output), messages)))
+        if _longest(output.values) + _longest(output.keys or ()) + margin > topic.max_bytes:
+            headers = output_headers(messages, edition, errors, warnings)
+            refused.update(_oversized(topic, _encode(_Routed(*output), messages, headers)))
+    return refused
+
+
+def _margin(messages: Messages) -> int:
+    """More than the key and headers can add to any output of these messages."""
+    given = sum([len(name) + len(value or b"") + 10 for name, value in chain.from_iterable(messages.headers)])
+    return _longest(messages.keys) + given + HEADROOM
+
+
+def _longest(column: Iterable[bytes | None]) -> int:
+    return max(map(len, filter(None, column)), default=0)
+
+
+def _oversized(topic: Topic, encoded: _Encoded) -> dict[int, Dead]:
     room = body_room(topic.max_bytes)
-    if max(map(len, bodies), default=0) > room:
-        yield from ((row, _too_large(topic)) for row, body in zip(rows, bodies, strict=True) if len(body) > room)
-    if topic.compacted:
-        keyless = Dead("unwritable", f"has no key, which the compacted topic '{topic.name}' needs")
-        yield from ((row, keyless) for row, key in zip(rows, keys, strict=True) if key is None)
+    if max(map(len, encoded.bodies), default=0) <= room:
+        return {}
+    return {row: _too_large(topic) for row, body in zip(encoded.rows, encoded.bodies, strict=True) if len(body) > room}
+
+
+def _keyless(topic: Topic, rows: Sequence[int], keys: Sequence[bytes | None]) -> dict[int, Dead]:
+    why = Dead("unwritable", f"has no key, which the compacted topic '{topic.name}' needs")
+    return {row: why for row, key in zip(rows, keys, strict=True) if key is None}
 
 
 def _too_large(topic: Topic) -> Dead:
@@ -163,7 +195,3 @@ def _without(refused: dict[int, Dead], encoded: _Encoded) -> _Encoded:
     kept = [row not in refused for row in encoded.rows]
     rows, keys, bodies = encoded
     return _Encoded(list(compress(rows, kept)), list(compress(keys, kept)), list(compress(bodies, kept)))
-
-
-def _at(rows: Sequence[int], column: Sequence[T]) -> Sequence[T]:
-    return itemgetter(*rows)(column) if len(rows) > 1 else [column[row] for row in rows]

@@ -11,6 +11,7 @@ fetched messages and any uncommitted state with it, together; nothing is ever pa
 import asyncio
 import logging
 import time
+import traceback
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol, TypeVar
 
@@ -134,7 +135,7 @@ class Partition:
         topic, partition = self.place
         raise RunError(
             f"partition {partition} of '{topic}' {problem}. To go on with what is there, stop the workers and run "
-            f"{how_to_set(self._link.group_name, f'{topic}:{partition}')}"
+            f"{how_to_set(self._link.group_name, [self.place])}"
         )
 
     async def _restore(self, progress: Progress) -> Stage:
@@ -196,6 +197,7 @@ class Partition:
 
     async def _fall_back(self, error: PassingError) -> None:
         self.state = "starting"
+        traceback.clear_frames(error.__traceback__)  # They hold the batch, in a cycle that is seldom collected.
         if self.committed is None:
             await self.close()
         if isinstance(error, RebalanceError):

@@ -1,4 +1,4 @@
-"""What the worker takes from below aiokafka's public surface: requests, the record reader and the checksum.
+"""What the worker takes from below aiokafka's public surface: its requests and its record reader.
 
 aiokafka's producer and consumer spend a future or an object on every record, and have ways to lose or double one. So
 the worker sends these requests itself. When a new aiokafka moves something, this is the file to mend.
@@ -36,7 +36,7 @@ from aiokafka.protocol.transaction import (
 )
 from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16, Int32, Int64, Schema, UnsignedVarInt32
 from aiokafka.record.default_records import DefaultRecordBatch, _DefaultRecordBatchPy
-from aiokafka.record.util import calc_crc32c, decode_varint, encode_varint
+from aiokafka.record.util import decode_varint, encode_varint
 
 from streamsift.model import RunError
 
@@ -66,7 +66,6 @@ __all__ = [
     "SaslHandShakeRequest",
     "SyncGroupRequest",
     "TxnOffsetCommitRequest",
-    "calc_crc32c",
     "decode_varint",
     "encode_varint",
     "uncompressed_records",

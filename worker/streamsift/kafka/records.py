@@ -7,17 +7,18 @@ that a record can be refused whole, and it does not depend on the batch that it 
 import struct
 import time
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, islice
+from operator import add
 from typing import Any, NamedTuple
 
+from google_crc32c import value as crc32c
 from murmurhash2 import murmurhash2
 
 from streamsift.kafka.errors import PassingError
-from streamsift.kafka.messages import Header, Messages, Source
+from streamsift.kafka.messages import Header, Messages, Source, picker
 from streamsift.kafka.protocol import (
     DefaultRecordBatch,
-    calc_crc32c,
     decode_varint,
     encode_varint,
     uncompressed_records,
@@ -35,21 +36,30 @@ _APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x08, 0x10, 0x20
 _RECORD_OVERHEAD, _TIME_DELTA = 10, 9
 _BATCH_RECORDS = 4096
 _JAVA_SEED = 0x9747B28C
+_REMEMBERED_VARINTS = 20_000
+_VARINTS: dict[int, bytes] = {}
 
 
-class _Varints(dict[int, bytes]):
-    def __missing__(self, number: int) -> bytes:
-        encoded = bytearray()
-        encode_varint(number, encoded.append)
-        if -1 <= number < 20_000:
-            self[number] = bytes(encoded)
-        return bytes(encoded)
+def varint(number: int) -> bytes:
+    if known := _VARINTS.get(number):
+        return known
+    encoded = bytearray()
+    encode_varint(number, encoded.append)
+    if -1 <= number < _REMEMBERED_VARINTS:
+        _VARINTS[number] = bytes(encoded)
+    return bytes(encoded)
 
 
-VARINT = _Varints()
-NO_HEADERS = VARINT[0]
-_NULL = VARINT[-1]
-_LEADS = [b"\0\0" + VARINT[delta] for delta in range(_BATCH_RECORDS)]  # Attributes, time delta and offset delta.
+def varints(numbers: Sequence[int]) -> Sequence[bytes]:
+    try:
+        return picker(numbers)(_VARINTS)
+    except KeyError:
+        return list(map(varint, numbers))
+
+
+NO_HEADERS = varint(0)
+_LEADS = [b"\0\0" + varint(delta) for delta in range(_BATCH_RECORDS)]  # Attributes, time delta and offset delta.
+_LEAD_SIZES = list(map(len, _LEADS))
 
 
 # Writing
@@ -61,16 +71,30 @@ def encode_headers(headers: Iterable[Header]) -> bytes:
 
 
 def encode_bodies(
-    keys: Iterable[bytes | None], values: Iterable[bytes | None], headers: Iterable[bytes]
+    keys: Iterable[bytes | None], values: Sequence[bytes | None], *headers: Iterable[bytes]
 ) -> list[bytes]:
-    """Each of `headers` is a record's count of headers, then the encoded headers."""
-    join, varint = b"".join, VARINT
-    return [
-        join((varint[len(key)], key, varint[len(value)], value, tail))
-        if key is not None and value is not None
-        else join((sized(key), sized(value), tail))
-        for key, value, tail in zip(keys, values, headers, strict=False)
-    ]
+    """The `headers` columns, side by side, give each record's count of headers and then the encoded headers."""
+    return list(
+        map(b"".join, zip(*_with_sizes(list(islice(keys, len(values)))), *_with_sizes(values), *headers, strict=False))
+    )
+
+
+def encode_body(key: bytes | None, value: bytes | None, headers: Sequence[Header] = ()) -> bytes:
+    return b"".join((sized(key), sized(value), varint(len(headers)), encode_headers(headers)))
+
+
+class _Legacy:
+    __getitem__ = staticmethod(varint)
+
+
+VARINT = _Legacy()
+
+
+def _with_sizes(column: Sequence[Any]) -> tuple[Sequence[bytes], Sequence[bytes]]:
+    try:
+        return varints(list(map(len, column))), column
+    except TypeError:
+        return varints([-1 if data is None else len(data) for data in column]), [data or b"" for data in column]
 
 
 def body_room(max_message_bytes: int) -> int:
@@ -110,25 +134,26 @@ class Writer(NamedTuple):
 
 def encode_batch(bodies: list[bytes], writer: Writer, sequence: int, timestamps: list[int] | None = None) -> bytes:
     """With no `timestamps` they are stamped now: with their input's time, retention could delete outputs at once."""
-    count, varint = len(bodies), VARINT
+    count = len(bodies)
     if timestamps is None:
         first = latest = time.time_ns() // 1_000_000
-        leads = _LEADS[:count]
+        leads, lead_sizes = _LEADS[:count], _LEAD_SIZES
     else:
         first, latest = timestamps[0], max(timestamps)
-        leads = [b"\0" + varint[each - first] + varint[delta] for delta, each in enumerate(timestamps)]
+        leads = [b"\0" + varint(each - first) + varint(delta) for delta, each in enumerate(timestamps)]
+        lead_sizes = list(map(len, leads))
     attributes = _TRANSACTIONAL if writer.transactional else 0
     header = _HEADER.pack(attributes, count - 1, first, latest, writer.id, writer.epoch, sequence, count)
     parts = [header] * (3 * count + 1)
-    parts[1::3] = [varint[len(lead) + len(body)] for lead, body in zip(leads, bodies, strict=True)]
+    parts[1::3] = varints(list(map(add, lead_sizes, map(len, bodies))))
     parts[2::3] = leads
     parts[3::3] = bodies
     checked = b"".join(parts)
-    return _PREFIX.pack(0, _PREFIX.size - _LENGTH_END + len(checked), -1, 2, calc_crc32c(checked)) + checked
+    return _PREFIX.pack(0, _PREFIX.size - _LENGTH_END + len(checked), -1, 2, crc32c(checked)) + checked
 
 
 def sized(data: bytes | None) -> bytes:
-    return _NULL if data is None else VARINT[len(data)] + data
+    return varint(-1) if data is None else varint(len(data)) + data
 
 
 # Reading
@@ -191,7 +216,7 @@ class Fetched:
 
     def _decode(self, data: memoryview) -> list[Any]:
         batch = DefaultRecordBatch(data)
-        if not batch.validate_crc():
+        if crc32c(data[_PREFIX.size :].tobytes()) != batch.crc:
             raise PassingError(f"a batch of '{self._source.topic}' at offset {batch.base_offset} arrived damaged")
         try:
             return list(batch)

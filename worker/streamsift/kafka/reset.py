@@ -2,15 +2,13 @@
 
 import asyncio
 import time
-from contextlib import closing
 
 from aiokafka import TopicPartition
 
 from streamsift.engine.ruleset import RuleSet
 from streamsift.kafka import group
 from streamsift.kafka.admin import COMMAND_PATIENCE, Admin
-from streamsift.kafka.cluster import Cluster, by_topic
-from streamsift.kafka.errors import PassingError
+from streamsift.kafka.cluster import by_topic
 from streamsift.kafka.offsets import read_progress, transactional_id
 from streamsift.kafka.producer import Producer
 from streamsift.kafka.progress import Progress
@@ -28,7 +26,7 @@ async def reset_window(settings: Settings, rules: RuleSet) -> str:
         if shuffle not in counts and window not in counts:
             return f"'{rules.name}' has no window to reset."
         await _require_no_workers(admin, rules.name)
-        await _fence(settings, rules.name, {topic: count for topic, count in counts.items() if topic != window})
+        await _fence(admin, rules.name, {topic: count for topic, count in counts.items() if topic != window})
 
         offsets, unread = await _shuffle_offsets(admin, rules.name) if shuffle in counts else ({}, False)
         wanted = next((topic.spec.partitions for topic in await plan(admin, rules) if topic.role == "shuffle"), None)
@@ -67,15 +65,11 @@ async def _require_no_workers(admin: Admin, name: str) -> None:
         await asyncio.sleep(0.5)
 
 
-async def _fence(settings: Settings, name: str, counts: dict[str, int]) -> None:
+async def _fence(admin: Admin, name: str, counts: dict[str, int]) -> None:
     """Ends the transactions of workers that were killed or are frozen."""
-    with closing(Cluster(settings)) as cluster:
-        try:
-            for topic, count in counts.items():
-                for number in range(count):
-                    await Producer(cluster, transactional_id(name, TopicPartition(topic, number)), name).start()
-        except PassingError as error:
-            raise RunError(f"nothing was reset: {error}. Try again") from None
+    for topic, count in counts.items():
+        for number in range(count):
+            await admin.retried(Producer(admin.cluster, transactional_id(name, TopicPartition(topic, number))).start)
 
 
 async def _shuffle_offsets(admin: Admin, name: str) -> tuple[dict[TopicPartition, Progress], bool]:

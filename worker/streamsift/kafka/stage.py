@@ -18,7 +18,7 @@ from streamsift.kafka.outbox import Outbox
 from streamsift.kafka.progress import Progress
 from streamsift.kafka.records import Fetched
 from streamsift.kafka.status import StageName
-from streamsift.model import Micros
+from streamsift.model import BATCH_SIZE, Micros
 from streamsift.window import Windows
 
 TRANSACTION_BYTES = 8 * 1024 * 1024
@@ -35,8 +35,7 @@ class Supply(Protocol):
 
 class Stage:
     name: ClassVar[StageName]
-    largest_slice: ClassVar[int] = 256
-    """How many records go through the rules at once. More than this outgrow the processor's cache."""
+    largest_slice: ClassVar[int] = BATCH_SIZE
     window: TopicPartition | None = None
     """The partition that must be passed through `restore` before the first batch."""
     windows: Windows | None = None

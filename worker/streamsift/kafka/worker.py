@@ -13,7 +13,7 @@ from aiokafka import TopicPartition
 
 from streamsift.engine.ruleset import RuleSet
 from streamsift.kafka.admin import Admin
-from streamsift.kafka.cluster import Cluster, by_topic
+from streamsift.kafka.cluster import by_topic
 from streamsift.kafka.edition import Edition
 from streamsift.kafka.errors import DeniedError
 from streamsift.kafka.fetch import MOST_BYTES
@@ -57,8 +57,8 @@ class Worker:
     def __init__(self, settings: Settings, rules: RuleSet, memory: Memory, on_commit: Callable[[Tally], None]) -> None:
         self.rules, self.on_commit = rules, on_commit
         self._memory = memory
-        self._admin, self._cluster = Admin(settings), Cluster(settings)
-        self._group = Group(self._cluster, rules.name, self._take)
+        self._admin = Admin(settings)
+        self._group = Group(self._admin.cluster, rules.name, self._take)
         self._lookout = Lookout(self._admin, rules.name, rules.input_topic)
         self._engine = ThreadPoolExecutor(1, "engine")
         self._ready: asyncio.Queue[Work | BaseException] = asyncio.Queue()
@@ -85,7 +85,7 @@ class Worker:
         self._start_ends, self._refreshed = look.input_ends, time.monotonic()
         # Records hold no cycles, and the collector would walk the tables and the window again and again.
         gc.freeze()
-        gc.set_threshold(100_000, 20, 100)
+        gc.set_threshold(25_000, 20, 100)
         self._spawn(self._group.run())
 
     async def poll(self) -> Work:
@@ -114,7 +114,7 @@ class Worker:
 
     async def drain(self) -> None:
         """Returns once the group has routed all that the input held when this worker started."""
-        await self._lookout.until(lambda look: look.reached(self._start_ends))
+        await self._lookout.until(lambda look: self.ready and look.reached(self._start_ends))
         await self._lookout.until_shuffle_is_judged()
         # A worker that is only ever run to drain must forget too.
         if self.edition.layout and (settled := self.watermark) is not None:
@@ -136,7 +136,6 @@ class Worker:
             await partition.close()
         self._engine.shutdown(wait=False)
         self._admin.close()
-        self._cluster.close()
 
     # Looking at it
 
@@ -206,7 +205,7 @@ class Worker:
                 counts = await self._admin.partitions([edition.shuffle])
         counts[self.rules.input_topic] = edition.topics[self.rules.input_topic].partitions
         if counts != self._counts:
-            await ensure_offsets(self._admin, self._cluster, edition, counts)
+            await ensure_offsets(self._admin, edition, counts)
             self._counts = counts
             self._lookout.shuffle_topic = edition.shuffle if edition.shuffle in counts else None
             self._group.subscribe(counts)
@@ -217,7 +216,7 @@ class Worker:
         for place in self._owned.keys() - assigned:
             self._owned.pop(place)[1].cancel()
         for place in assigned - self._owned.keys():
-            partition = Partition(Link(place, self._admin, self._cluster, self._group), self)
+            partition = Partition(Link(place, self._admin, self._group), self)
             self._owned[place] = partition, self._spawn(self._live(partition))
         listed = "; ".join(f"{topic} {numbers}" for topic, numbers in by_topic(sorted(assigned)))
         log.info("assigned %s", listed or "no partitions: there are more workers than partitions")
