@@ -9,12 +9,11 @@ import msgspec
 
 from streamsift.batch import Context
 from streamsift.engine.load import load
-from streamsift.model import Dead, Origin
+from streamsift.model import BATCH_SIZE, Dead, Origin
 from streamsift.window import Memory, Windows
 from tests.benchmarks import plain
 from tests.benchmarks.agreement import Digest
 
-BATCH = 1000
 NOW_MS = int(time.time() * 1000)
 
 Judge = Callable[[Sequence[bytes]], dict[str, list[bytes]]]
@@ -74,7 +73,8 @@ def plain_judge(folder: Path, workload: str) -> Judge:
 
 
 def batches(messages: Sequence[tuple[bytes, bytes]]) -> list[list[bytes]]:
-    return [[value for _, value in messages[start : start + BATCH]] for start in range(0, len(messages), BATCH)]
+    values = [value for _, value in messages]
+    return [values[start : start + BATCH_SIZE] for start in range(0, len(values), BATCH_SIZE)]
 
 
 def expected(folder: Path, workload: str, messages: Sequence[tuple[bytes, bytes]]) -> Digest:
