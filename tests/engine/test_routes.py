@@ -1,8 +1,13 @@
 import json
 
+from hypothesis import given
+from hypothesis import strategies as st
+
 from streamsift.engine.context import open_context
 from streamsift.engine.given import Given
 from streamsift.engine.load import load
+from streamsift.model import Dead
+from tests.support import Project
 
 
 def judged(project, rules, records):
@@ -61,3 +66,53 @@ def test_a_fan_out_past_the_limit_is_a_dead_letter_on_no_route(project):
     result = judged(project, "routes:\n  all: true\n  each: {for_each: items}", [huge, {"items": [1]}])
     assert result.routes() == [[], ["all", "each"]]
     assert result.dead[0].code == "too_large"
+
+
+def test_a_record_that_cannot_be_sent_is_on_no_route_and_is_not_remembered(project):
+    def vet(outputs, errors, warnings):
+        keyed = outputs["keyed"]
+        return {row: Dead("unwritable", "no key") for row, key in zip(keyed.rows, keyed.keys, strict=True) if not key}
+
+    loaded = load(
+        project.rules("steps:\n  - duplicates: {keys: [id], within: 1h}\nroutes: {keyed: {key: k}, ok: valid}")
+    )
+    with open_context(loaded) as context:
+        result = loaded.judge_batch(Given([{"id": 1}, {"id": 1, "k": 1}, {"id": 1, "k": 2}], "test"), context, vet)
+    assert result.routes() == [[], ["keyed", "ok"], ["keyed"]]
+    assert result.dead[0].code == "unwritable"
+
+
+SHORT_CUTS = """
+    steps:
+      - set: {field: new, to: a, when: a != 1}
+      - set: {field: deep.er, to: 1, when: b == 1}
+      - check: {that: a != 2}
+      - check: {that: b != 2, severity: warning}
+    routes: {all: true, each: {for_each: a}, some: {fields: [other, new, _errors]}}
+"""
+KEYS = st.sampled_from(["a", "b", "new", "deep", "deep.er", "other", "_errors", "_kafka"])
+TEXTS = st.builds(
+    lambda record, indent, tail: (json.dumps(record, indent=indent) + tail).encode(),
+    st.dictionaries(KEYS, st.sampled_from([None, 1, 2, 3, "é", [1, 2], {}])),
+    st.sampled_from([None, 1]),
+    st.sampled_from(["", "", " ", "\n"]),
+)
+
+
+def test_decoding_in_part_and_appending_send_what_rewriting_would(tmp_path):
+    loaded = load(Project(tmp_path).rules(SHORT_CUTS))
+
+    @given(st.lists(TEXTS, min_size=1, max_size=6))
+    def holds(values):
+        with open_context(loaded) as context:
+            quick = loaded.judge_batch(Given(values, "test"), context)
+            whole = loaded.judge_batch(Given(values, "test"), context, keep_records=True)
+        assert sent(quick) == sent(whole)
+        assert sent(quick)["all"] == whole.records
+
+    holds()
+
+
+def test_a_new_field_may_have_any_name(project):
+    result = judged(project, """steps:\n  - set: {field: 'Size (")', to: n}\n  - set: {field: é, to: n}""", [{"n": 1}])
+    assert sent(result) == {"t.valid": [{"n": 1, 'Size (")': 1, "é": 1}]}

@@ -7,12 +7,25 @@ sparse: a record that passes costs no object of its own.
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import compress, repeat
+from operator import is_not, not_
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from streamsift.fields import Field, follow
 from streamsift.formats.codec import text_of
-from streamsift.model import MAX_TEXT_LENGTH, Arrivals, Bad, Code, Failure, Micros, Origin, Record, Severity, Value
+from streamsift.model import (
+    MAX_TEXT_LENGTH,
+    Arrivals,
+    Bad,
+    Code,
+    Dead,
+    Failure,
+    Micros,
+    Origin,
+    Record,
+    Severity,
+    Value,
+)
 
 if TYPE_CHECKING:
     from streamsift.window import Windows
@@ -61,6 +74,8 @@ class Ledger:
 
     arrivals: Arrivals
     context: Context
+    dead: dict[int, Dead] = field(default_factory=dict)
+    """Input that is no record, and records that could not be sent. No step sees the first, nor remembers the second."""
     stand_ins: dict[int, Record] = field(default_factory=dict)
     """The `_kafka` objects that records brought with them."""
     errors: dict[int, list[Failure]] = field(default_factory=dict)
@@ -127,8 +142,7 @@ class Batch:
 
     def column(self, field: Field) -> list[Value]:
         if field.is_key:
-            name = field.name
-            return [record.get(name) for record in self.records]
+            return list(map(dict.get, self.records, repeat(field.name)))
         if field.in_message:
             return [self.read(index, field) for index in range(len(self))]
         return list(map(field.get, self.records))
@@ -139,14 +153,14 @@ class Batch:
         A list, an object or text past the limit is failed here, and is in neither view.
         """
         values = self.column(field)
-        try:
-            if max(map(str.__len__, values), default=0) <= MAX_TEXT_LENGTH:
-                return self, values, self.at(())
-        except TypeError:
-            pass
-        nulls = self.only([value is None for value in values])
-        present = self.only([value is not None for value in values])
-        return *present.accept([_as_text(value) for value in values if value is not None], field), nulls
+        if _all_short_text(values):
+            return self, values, self.at(())
+        there = list(map(is_not, values, repeat(None)))
+        present, nulls = self.only(there), self.only(list(map(not_, there)))
+        values = list(compress(values, there))
+        if not _all_short_text(values):
+            present, values = present.accept(list(map(_as_text, values)), field)
+        return present, values, nulls
 
     def timestamp(self, index: int) -> Micros:
         """The record's Kafka timestamp, its stand-in's, or else the start of the run. This is `now()`."""
@@ -155,6 +169,14 @@ class Batch:
         if millis is None and row in ledger.stand_ins:
             millis = ledger.stand_ins[row].get("timestamp")
         return millis * 1000 if type(millis) is int else ledger.context.started or ledger.context.now
+
+    def timestamps(self) -> list[Micros]:
+        millis: list[Any] = list(map(self.ledger.arrivals.timestamp, self.rows))
+        if None not in millis:
+            return [each * 1000 for each in millis]
+        if self.ledger.stand_ins or millis.count(None) < len(millis):
+            return list(map(self.timestamp, range(len(self))))
+        return [self.timestamp(0)] * len(self)
 
     def origin(self, index: int) -> Origin:
         return self.ledger.arrivals.origin(self.rows[index])
@@ -242,6 +264,13 @@ def _holders(name: str) -> Iterator[str]:
     while name:
         yield name
         name = name.rpartition(".")[0]
+
+
+def _all_short_text(values: list[Value]) -> bool:
+    try:
+        return len("".join(values)) <= MAX_TEXT_LENGTH or max(map(len, values)) <= MAX_TEXT_LENGTH
+    except TypeError:
+        return False
 
 
 def _as_text(value: Value) -> str | Bad:

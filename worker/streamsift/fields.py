@@ -1,5 +1,7 @@
 """Field names: an exact key or, failing that, a dotted path."""
 
+from collections.abc import Iterable
+
 from streamsift.model import Record, Value
 
 MESSAGE = "_kafka"
@@ -56,6 +58,11 @@ class Field:
         """Whether writing one of the two can change what the other reads."""
         mine, theirs = ([part for part in field.parts if not part.isdecimal()] for field in (self, other))
         return all(a == b for a, b in zip(mine, theirs, strict=False))
+
+
+def top_keys(fields: Iterable[Field]) -> list[str]:
+    """The keys of a record through which these fields can be reached."""
+    return list(dict.fromkeys(key for field in fields for key in (field.name, field.parts[0])))
 
 
 def is_blank(value: Value) -> bool:

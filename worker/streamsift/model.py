@@ -9,6 +9,8 @@ from typing import Any, Literal, NamedTuple, NotRequired, Protocol, TypeAlias, T
 MAX_RECORD_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 200
 MAX_TEXT_LENGTH = 10_000
+BATCH_SIZE = 256
+"""Records judged at a time: enough to spread a step's fixed cost, few enough to stay in the processor's cache."""
 
 Value: TypeAlias = Any
 """A JSON value: None, bool, int, Decimal, str, list or dict. Never a float, so that no number is rounded."""

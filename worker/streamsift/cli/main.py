@@ -3,7 +3,6 @@
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -38,8 +37,7 @@ def main() -> None:
     app = typer.Typer(callback=_program, no_args_is_help=True, add_completion=False, rich_markup_mode=None)
     # Only the command in hand is imported, so that `run` does not pay for the others' libraries.
     for name in [name for name in COMMANDS if name in sys.argv[1:2]] or COMMANDS:
-        if find_spec(f"streamsift.cli.{name}"):
-            app.command(name)(getattr(import_module(f"streamsift.cli.{name}"), name))
+        app.command(name)(getattr(import_module(f"streamsift.cli.{name}"), name))
     program = typer.main.get_command(app)
     for command in program.commands.values():  # type: ignore[attr-defined]
         for option in command.params:

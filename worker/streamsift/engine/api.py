@@ -15,11 +15,9 @@ from streamsift.engine import load as loading
 from streamsift.engine.context import DEFAULT_MEMORY, open_context
 from streamsift.engine.given import Given
 from streamsift.engine.ruleset import Judged, RuleSet
-from streamsift.fields import RESERVED_KEYS
+from streamsift.fields import RESERVED_KEYS, top_keys
 from streamsift.formats.codec import to_python
-from streamsift.model import Record
-
-_BATCH_SIZE = 1000
+from streamsift.model import BATCH_SIZE, Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,9 +45,7 @@ class Rules:
         self._context = self._resources.enter_context(open_context(rules, memory, scratch, live=True))
         self._judged = 0
         self._lock = Lock()
-        self._written = RESERVED_KEYS.union(
-            *((field.name, field.parts[0]) for stage in rules.stages for field in stage.actor.writes)
-        )
+        self._written = RESERVED_KEYS.union(top_keys(field for stage in rules.stages for field in stage.actor.writes))
 
     @property
     def name(self) -> str:
@@ -63,10 +59,12 @@ class Rules:
         """Judges records in order. The verdicts are those of `judge`, at a fraction of the cost."""
         verdicts: list[Verdict] = []
         unread = iter(records)
-        while given := list(islice(unread, _BATCH_SIZE)):
+        while given := list(islice(unread, BATCH_SIZE)):
             with self._lock:
                 self._context.now = time.time_ns() // 1000
-                judged = self._rules.judge_batch(Given(given, "<python>", self._judged + 1), self._context)
+                judged = self._rules.judge_batch(
+                    Given(given, "<python>", self._judged + 1), self._context, keep_records=True
+                )
                 self._judged += len(given)
             verdicts += self._verdicts(given, judged)
         return verdicts

@@ -47,6 +47,7 @@ class Compiler:
         self.doubts: list[Callable[[], Iterable[ConfigError]]] = []
         self.expressions: list[Use] = []
         self.files_only: ConfigError | None = None
+        self.reads_whole_record = False
         self.clock = EventClock()
         if time := shelf.definition.input.time:
             site = Site(self, self.document.root.at("input", "time"))
@@ -146,6 +147,9 @@ class StepBuild(Site):
         if field.parts[0] in RESERVED_KEYS:
             self.refuse(f"a step cannot write '{name}'; give it another field to write, as with 'into'", name)
         return field
+
+    def reads_whole_record(self) -> None:
+        self._compiler.reads_whole_record = True
 
     def has_table(self, name: str) -> bool:
         return name in self._shelf.definition.tables

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress, count
+from operator import not_
 from typing import NamedTuple
 
 from streamsift.batch import Batch
 from streamsift.engine.stages import Block, Remembering, Stage, Work, run_stages, walk
-from streamsift.fields import Field, is_blank
+from streamsift.fields import Field
 from streamsift.formats.codec import key_text
 from streamsift.model import Micros, Value
 from streamsift.steps.clock import EventClock
@@ -26,6 +28,9 @@ class Placer:
         """The fields that every key of every `duplicates` step has, in a fixed order."""
         wanted = [*self.fields, *([clock.field] if clock.field else [])]
         self._stages = _needed(_before_remembering(stages), wanted)
+        read = [field for stage in walk(self._stages) for field in (*stage.actor.reads, *stage.actor.writes)]
+        self.reads = [*wanted, *read]
+        """All that placing looks at."""
 
     def place(self, batch: Batch) -> Placement:
         run_stages(self._stages, batch)
@@ -33,15 +38,14 @@ class Placer:
         return Placement(list(keys), [time if type(time) is int else None for time in self._clock.times(batch)])
 
 
-def _keys(columns: list[list[Value]]) -> Sequence[bytes | None]:
+def _keys(columns: list[list[Value]]) -> list[bytes | None]:
     """Stored windows are found by these bytes, so they must never change."""
-    try:
-        if all(all(map(str.strip, column)) for column in columns):
-            return list(map(str.encode, map("\x1f".join, zip(*columns, strict=True))))
-    except TypeError:
-        pass
-    rows = ([text for text in map(key_text, values) if not is_blank(text)] for values in zip(*columns, strict=True))
-    return ["\x1f".join(map(str, texts)).encode() if len(texts) == len(columns) else None for texts in rows]
+    texts = [[value if type(value) is str else key_text(value) or "" for value in column] for column in columns]
+    keys: list[bytes | None] = list(map(str.encode, map("\x1f".join, zip(*texts, strict=True))))
+    for column in texts:
+        for row in compress(count(), map(not_, map(str.strip, column))):
+            keys[row] = None
+    return keys
 
 
 def _shared_fields(stages: Sequence[Stage]) -> list[Field]:

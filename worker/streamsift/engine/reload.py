@@ -48,7 +48,8 @@ class Reloader:
         self.current = load(path, tables, topic_tables)
         self._offered: dict[str, Table] = {}
         self._lock = Lock()
-        self._error: ConfigError | None = None
+        self._errors: dict[str | None, ConfigError] = {}
+        """What does not load: a topic table under its name, and the files under None."""
         self._watched = {path, *_files(self.current.shelf)}
         self._seen: Stamps = {}
         self._still_since = 0.0
@@ -66,28 +67,39 @@ class Reloader:
         """Looks for changes and loads them, which blocks. `now` is any steady clock, in seconds."""
         with self._lock:
             offered, self._offered = self._offered, {}
-        self._topic_tables |= offered
-        old, old_error = self.current, self._error
+        old, old_errors = self.current, self._errors.copy()
         stamps = _stamps(self._watched)
         if stamps != self._seen:
             self._seen, self._still_since = stamps, now
-        settled = stamps != self._tried and now - self._still_since >= STILL_SECONDS
-        error = self._take_files(stamps) if settled else None
-        for name in offered:
-            error = self._take_table(name) or error
+        if stamps != self._tried and now - self._still_since >= STILL_SECONDS:
+            self._take_files(stamps)
+        for name, table in offered.items():
+            self._take_topic_table(name, table)
         changed = _changes(old, self.current)
         self._retired = [(since, rules) for since, rules in self._retired if now - since < _RETIREMENT_SECONDS]
         if changed:
             self._retired.append((now, old))
-        if not (changed or error or (old_error and not self._error)):
+        if not changed and self._errors == old_errors:
             return None
-        return Reloaded(self.current, changed, error or self._error)
+        return Reloaded(self.current, changed, next(reversed(self._errors.values()), None))
 
-    def _take_files(self, stamps: Stamps) -> ConfigError | None:
+    def _note(self, what: str | None, error: ConfigError | None) -> None:
+        self._errors.pop(what, None)
+        if error:
+            self._errors[what] = error.with_traceback(None)  # Its frames would keep a half-built version alive.
+
+    def _take_topic_table(self, name: str, table: Table) -> None:
+        serving, self._topic_tables[name] = self._topic_tables[name], table
+        error = self._take_table(name)
+        if error:
+            self._topic_tables[name] = serving
+        self._note(name, error)
+
+    def _take_files(self, stamps: Stamps) -> None:
         running, tried = self.current, self._tried
         if not tried and _matches_disk(running):
             self._tried = stamps
-            return None
+            return
         try:
             definition = read_definition(self._path)
             _refuse_restart(running.definition, definition)
@@ -95,8 +107,9 @@ class Reloader:
         except ConfigError as refusal:
             error, candidate = refusal, running
         if _stamps(stamps) != stamps:  # Written to while it was read: neither the result nor the error counts.
-            return None
-        self.current, self._tried, self._error = candidate, stamps, error
+            return
+        self.current, self._tried = candidate, stamps
+        self._note(None, error)
         if error is None:
             self._watched = {self._path, *_files(candidate.shelf)}
         elif stamps[self._path] == tried.get(self._path):
@@ -104,7 +117,6 @@ class Reloader:
             for name, path in running.shelf.table_files.items():
                 if stamps[path] != tried.get(path):
                     self._take_table(name, stamps)
-        return error
 
     def _take_table(self, name: str, stamps: Stamps | None = None) -> ConfigError | None:
         """Takes one table's new version, and all else as it runs."""

@@ -1,12 +1,14 @@
 """Which topics each judged record goes to, and as what bytes."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple, TypeAlias
 
 from streamsift.batch import Actor, Batch
 from streamsift.conditions import Expression
 from streamsift.engine.compiler import Site
+from streamsift.engine.decoded import Decoded
 from streamsift.engine.definition import RouteOptions
 from streamsift.fields import VERDICT_KEYS, Field
 from streamsift.formats.codec import encode, encode_all, key_text
@@ -26,6 +28,17 @@ class Output(NamedTuple):
     values: list[bytes]
     keys: list[bytes | None] | None
     """None where each message keeps the input's key."""
+
+    def extend(self, later: "Output") -> None:
+        self.rows.extend(later.rows)
+        self.values.extend(later.values)
+        if self.keys is not None:
+            self.keys.extend(later.keys or ())
+
+    def without(self, rows: Container[int]) -> "Output":
+        kept = [row not in rows for row in self.rows]
+        keys = None if self.keys is None else list(compress(self.keys, kept))
+        return Output(list(compress(self.rows, kept)), list(compress(self.values, kept)), keys)
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,38 +65,38 @@ class Route:
             original=options.original,
         )
 
-    def choose(self, batch: Batch, dead: dict[int, Dead]) -> Batch:
+    def choose(self, batch: Batch, decoded: Decoded) -> Batch:
         """The records that the route takes. One whose condition cannot be worked out is not taken, and is warned."""
         batch = batch.acted_on_by(Actor(f"route:{self.topic}", "warning"))
         if self.for_each:
-            batch = _fan_out(self.for_each, batch, dead)
+            batch = _fan_out(self.for_each, batch, decoded)
         if self.when is None or not batch.records:
             return batch
         tested, outcomes = batch.accept(self.when.test(batch), None)
+        if tested is not batch:
+            decoded.attach_verdicts(batch.rows)
         return tested.only(outcomes)
 
-    @property
-    def sends_whole_record(self) -> bool:
-        return not (self.original or self.for_each or self.fields is not None)
-
-    def shaped(self, batch: Batch) -> list[bytes]:
-        """The values of a route with `fields` or `for_each`."""
-        if self.fields is None:
-            return encode_all(batch.records)
-        return encode_all([_project(record, self.fields) for record in batch.records])
-
-    def keys(self, batch: Batch) -> list[bytes | None] | None:
-        return list(map(_key_bytes, batch.column(self.key))) if self.key else None
+    def output(self, taken: Batch, decoded: Decoded) -> Output:
+        rows = list(taken.rows)
+        if self.fields is not None:
+            values = encode_all([_project(record, self.fields) for record in taken.records])
+        elif self.for_each:
+            values = encode_all(taken.records)
+        else:
+            values = list(map(decoded.as_it_arrived, rows)) if self.original else decoded.encode(rows)
+        return Output(rows, values, list(map(_key_bytes, taken.column(self.key))) if self.key else None)
 
 
-def _fan_out(field: Field, batch: Batch, dead: dict[int, Dead]) -> Batch:
+def _fan_out(field: Field, batch: Batch, decoded: Decoded) -> Batch:
     records: list[Record] = []
     rows: list[int] = []
-    for record, row, elements in zip(batch.records, batch.rows, batch.column(field), strict=True):
+    for row, elements in zip(batch.rows, batch.column(field), strict=True):
         if type(elements) is not list or not elements:
             continue
+        record = decoded.whole(row)
         if len(elements) > 16 and len(elements) * len(encode(field.replaced(record, None))) > MAX_FAN_OUT_BYTES:
-            dead[row] = _TOO_MANY
+            batch.ledger.dead[row] = _TOO_MANY
             continue
         records += [field.replaced(record, element) for element in elements]
         rows += [row] * len(elements)

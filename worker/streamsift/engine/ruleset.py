@@ -1,38 +1,42 @@
 """A compiled rule set: bytes in, verdicts and routed bytes out. Files, Kafka and the Python API all judge here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import repeat
-from operator import contains
+from typing import TypeAlias
 
 from streamsift.batch import Actor, Batch, Context, Ledger
 from streamsift.engine.compiler import Compiler, Site
+from streamsift.engine.decoded import Appender, Decoded
 from streamsift.engine.digests import combined
 from streamsift.engine.placement import Placement, Placer
 from streamsift.engine.routes import Output, Route
 from streamsift.engine.shelf import Shelf
-from streamsift.engine.stages import run_stages
-from streamsift.fields import MESSAGE, RESERVED_KEYS
-from streamsift.formats.codec import decode_records, encode, encode_all
+from streamsift.engine.stages import take_turns, walk
+from streamsift.fields import RESERVED_KEYS, Field, top_keys
+from streamsift.formats.codec import decode_records, partial_decoder
 from streamsift.model import Arrivals, ConfigError, Dead, Failure, Micros, Record
 
 _ENGINE = Actor("streamsift")
+
+Vet: TypeAlias = Callable[[dict[str, Output], dict[int, list[Failure]], dict[int, list[Failure]]], Mapping[int, Dead]]
+"""Given some outputs, and the errors and warnings by row, names the rows that cannot be sent."""
 
 
 @dataclass(frozen=True, slots=True)
 class Judged:
     """The outcome of a batch, by row. Each row is in `dead`, or else in at least one output."""
 
+    size: int
     outputs: dict[str, Output]
     dead: dict[int, Dead]
     errors: dict[int, list[Failure]]
     warnings: dict[int, list[Failure]]
     records: list[Record]
-    """Each record as the steps left it, with its verdict."""
+    """If they were asked for: each record as the steps left it, with its verdict."""
 
     def routes(self) -> list[list[str]]:
         """For each row, the topics that it goes to. A dead letter has none."""
-        routes: list[list[str]] = [[] for _ in self.records]
+        routes: list[list[str]] = [[] for _ in range(self.size)]
         for topic, output in self.outputs.items():
             for row in dict.fromkeys(output.rows):
                 routes[row].append(topic)
@@ -67,7 +71,16 @@ class RuleSet:
         self._doubts = compiler.doubts
         self._placer = Placer(self.stages, compiler.clock)
         self.shuffle_fields = [field.name for field in self._placer.fields]
-        self._writes = any(stage.actor.writes for stage in self.stages)
+        self._appender = Appender(top_keys(field for stage in self.stages for field in stage.actor.writes))
+        named = [*top_keys(map(Field, self.field_names)), *RESERVED_KEYS]
+        # A record whose own fields change has to be decoded whole in the end, so it may as well be at the start.
+        overwrites = any(
+            key in top_keys(stage.actor.reads) for stage in walk(self.stages) for key in top_keys(stage.actor.writes)
+        )
+        self._part = None if compiler.reads_whole_record or overwrites else partial_decoder(named)
+        self._decode_for_placing = (
+            decode_records if compiler.reads_whole_record else partial_decoder(top_keys(self._placer.reads))
+        )
 
     def doubts(self) -> Iterator[ConfigError]:
         """What the steps find likely to be a mistake in their options and tables."""
@@ -75,89 +88,44 @@ class RuleSet:
             yield from find()
 
     def place(self, arrivals: Arrivals, now: Micros) -> Placement:
-        records, dead = decode_records(arrivals.values)
+        records, dead = self._decode_for_placing(arrivals.values)
         ledger = Ledger(arrivals, Context(None, now))
         placement = self._placer.place(Batch(ledger, records, range(len(records)), len(records), _ENGINE))
         for row in dead:
             placement.keys[row] = placement.times[row] = None
         return placement
 
-    def judge_batch(self, arrivals: Arrivals, context: Context) -> Judged:
-        records, dead = decode_records(arrivals.values)
-        dead.update(arrivals.dead)
-        ledger = Ledger(arrivals, context)
-        stripped = _strip_reserved(records, ledger)
-        batch = Batch(ledger, records, range(len(records)), len(records), _ENGINE)
-        if dead:
-            batch = batch.only([row not in dead for row in batch.rows])
-        run_stages(self.stages, batch)
+    def judge_batch(
+        self, arrivals: Arrivals, context: Context, vet: Vet | None = None, *, keep_records: bool = False
+    ) -> Judged:
+        """Judges and routes about `BATCH_SIZE` records. `vet` may refuse those that cannot be sent."""
+        ledger = Ledger(arrivals, context, dict(arrivals.dead))
+        decoded = Decoded(ledger, None if keep_records else self._part, self._appender)
+        batch = Batch(ledger, decoded.records, range(len(arrivals.values)), len(arrivals.values), _ENGINE)
+        if ledger.dead:
+            batch = batch.only([row not in ledger.dead for row in batch.rows])
+        outputs: dict[str, Output] = {}
+        start = 0
+        # A stretch is routed before `duplicates` remembers it, so that a record that is refused can be sent again.
+        for end in take_turns(self.stages, batch):
+            for topic, output in self._route(batch.between(start, end), decoded, vet).items():
+                if outputs.setdefault(topic, output) is not output:
+                    outputs[topic].extend(output)
+            start = end
+        records = decoded.records if keep_records else []
+        return Judged(len(arrivals.values), outputs, ledger.dead, ledger.errors, ledger.warnings, records)
 
-        _attach_verdicts(records, ledger)
-        chosen = [(route, route.choose(batch, dead)) for route in self.compiled_routes]
-        for row, warnings in ledger.warnings.items():  # Routing can add some.
-            records[row]["_warnings"] = warnings
-        routed = set(dead).union(*(taken.rows for _, taken in chosen))
-        if len(routed) < len(records):
+    def _route(self, batch: Batch, decoded: Decoded, vet: Vet | None) -> dict[str, Output]:
+        ledger = batch.ledger
+        decoded.attach_verdicts(batch.rows)
+        dead = len(ledger.dead)
+        chosen = [(route, route.choose(batch, decoded)) for route in self.compiled_routes]
+        routed = set().union(*(taken.rows for _, taken in chosen))
+        if len(routed) < len(batch):
             chosen.append((Route(self.unrouted), batch.only([row not in routed for row in batch.rows])))
-        if len(batch) + len(dead) > len(records):  # Routing made a dead letter, which goes nowhere else.
-            chosen = [(route, taken.only([row not in dead for row in taken.rows])) for route, taken in chosen]
-
-        whole = self._whole(records, ledger, stripped) if any(route.sends_whole_record for route, _ in chosen) else []
-        outputs = {route.topic: _output(route, taken, whole) for route, taken in chosen if taken.records}
-        return Judged(outputs, dead, ledger.errors, ledger.warnings, records)
-
-    def _whole(self, records: list[Record], ledger: Ledger, stripped: set[int]) -> list[bytes]:
-        """Each record's bytes: encoded once for all routes, and not at all if nothing can have changed it."""
-        if self._writes:
-            return encode_all(records)
-        values = list(ledger.arrivals.values)
-        for row in stripped.union(ledger.errors, ledger.warnings):
-            values[row] = encode(records[row])
-        return values
-
-
-def _strip_reserved(records: list[Record], ledger: Ledger) -> set[int]:
-    """Takes the keys that are ours out of the input, and returns the rows that had any."""
-    stripped = set()
-    for key in RESERVED_KEYS:
-        if any(map(contains, records, repeat(key))):
-            for row in [row for row, record in enumerate(records) if key in record]:
-                value = records[row].pop(key)
-                stripped.add(row)
-                if key == MESSAGE:
-                    ledger.stand_ins[row] = value if type(value) is dict else {}
-    return stripped
-
-
-def _attach_verdicts(records: list[Record], ledger: Ledger) -> None:
-    for row, errors in ledger.errors.items():
-        records[row]["_errors"] = errors
-    for row, warnings in ledger.warnings.items():
-        records[row]["_warnings"] = warnings
-    values = ledger.arrivals.values
-    originals, _ = decode_records([values[row] for row in ledger.errors])
-    for row, original in zip(ledger.errors, originals, strict=True):
-        for key in RESERVED_KEYS:
-            original.pop(key, None)
-        records[row]["_original"] = original
-
-
-def _output(route: Route, taken: Batch, whole: Sequence[bytes]) -> Output:
-    rows = list(taken.rows)
-    if route.sends_whole_record:
-        values = [whole[row] for row in rows]
-    elif route.original:
-        values = [_as_it_arrived(taken.ledger, row) for row in rows]
-    else:
-        values = route.shaped(taken)
-    return Output(rows, values, route.keys(taken))
-
-
-def _as_it_arrived(ledger: Ledger, row: int) -> bytes:
-    """In a file, a record's `_kafka` object plays the message around the value, so it is no part of the value."""
-    value = ledger.arrivals.values[row]
-    if row not in ledger.stand_ins or ledger.arrivals.timestamp(row) is not None:
-        return value
-    (record,), _ = decode_records([value])
-    del record[MESSAGE]
-    return encode(record)
+        outputs = {route.topic: route.output(taken, decoded) for route, taken in chosen if taken.records}
+        if vet:
+            ledger.dead.update(vet(outputs, ledger.errors, ledger.warnings))
+        if len(ledger.dead) > dead:
+            outputs = {topic: kept for topic, each in outputs.items() if (kept := each.without(ledger.dead)).rows}
+        return outputs

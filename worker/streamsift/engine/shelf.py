@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NoReturn
 
@@ -49,18 +50,15 @@ class Shelf:
             columns = dict.fromkeys(["value", "standard", "class", *self.definition.document.root.texts()])
             self.loaded[name] = Table.of(name, str(self.definition.tables[name].topic), "unread", list(columns), ())
         if name not in self.loaded:
-            table, least = self._load(name), self.definition.tables[name].min_rows
-            if len(table.rows) < least:
-                raise ConfigError(
-                    f"table '{name}' has {len(table.rows):,} rows and needs at least {least:,} (min_rows), "
-                    f"so it looks broken",
-                    table.source,
-                )
+            table = self._load(name)
+            self._must_have_rows(name, len(table.rows), table.source)
             self.loaded[name] = table
         return self.loaded[name]
 
     def stream(self, name: str) -> tuple[Path, Callable[[], Rows]]:
         self.streamed.add(name)
+        first_rows = islice(self._reader(name)(), self.definition.tables[name].min_rows)
+        self._must_have_rows(name, sum(1 for _ in first_rows), self._file(name))
         return self._file(name), self._reader(name)
 
     def close(self) -> None:
@@ -83,6 +81,10 @@ class Shelf:
                 return old
         rows = self._reader(name)()
         return Table.of(name, str(path), version, rows.columns, rows)
+
+    def _must_have_rows(self, name: str, count: int, source: Path | str) -> None:
+        if count < (least := self.definition.tables[name].min_rows):
+            raise ConfigError(f"table '{name}' looks broken: it has {count:,} rows, and min_rows is {least:,}", source)
 
     def _reader(self, name: str) -> Callable[[], Rows]:
         source = self.definition.tables[name]

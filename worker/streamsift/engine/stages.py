@@ -48,11 +48,11 @@ def walk(stages: Sequence[Stage]) -> Iterator[Stage]:
 
 
 def run_stages(stages: Sequence[Stage], batch: Batch) -> None:
-    for _ in _take_turns(stages, batch):
+    for _ in take_turns(stages, batch):
         pass
 
 
-def _take_turns(stages: Sequence[Stage], batch: Batch) -> Iterator[int]:
+def take_turns(stages: Sequence[Stage], batch: Batch) -> Iterator[int]:
     """Runs the stages, yielding a row number each time that all records before it have been through them.
 
     Usually that is once, at the end. A remembering step stops early when a record's partner is still under way, since
@@ -73,9 +73,9 @@ def _take_turns(stages: Sequence[Stage], batch: Batch) -> Iterator[int]:
             _for_each(stage.for_each, stage.stages, chosen)
         else:
             start, rest = 0, stages[position + 1 :]
-            for end in _take_turns(stage.stages, chosen) if isinstance(stage, Block) else _turns(stage, chosen):
+            for end in take_turns(stage.stages, chosen) if isinstance(stage, Block) else _turns(stage, chosen):
                 if rest:
-                    yield from _take_turns(rest, batch.between(start, end))
+                    yield from take_turns(rest, batch.between(start, end))
                 else:
                     yield end
                 start = end
@@ -102,7 +102,8 @@ def _choose(stage: Stage, batch: Batch) -> Batch:
         batch.block(list(skipped), stage.actor.writes)
         if observer and skipped:
             observer.skipped(batch.only([row in skipped for row in batch.rows]), "a field that it reads has failed")
-        batch = batch.only([row not in skipped for row in batch.rows])
+        if skipped:
+            batch = batch.only([row not in skipped for row in batch.rows])
     if isinstance(stage, Block) and stage.when and batch.records:
         batch, outcomes = batch.accept(stage.when.test(batch), None)
         if observer and not all(outcomes):

@@ -76,6 +76,9 @@ class Build(Protocol):
     def expression(self, text: str, resolve: "Callable[[str], Evaluator | None] | None" = None) -> "Expression":
         """Compiles an expression. `add` counts its fields among those that the step reads."""
 
+    def reads_whole_record(self) -> None:
+        """Says that the step looks at fields that it does not name. Otherwise those may never be decoded."""
+
     def has_table(self, name: str) -> bool: ...
 
     def table(self, name: str, built_in: Iterable[str] = ()) -> Table:

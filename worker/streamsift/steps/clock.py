@@ -21,16 +21,19 @@ class EventClock:
 
     def times(self, batch: Batch) -> list[Micros | Bad]:
         """Each record's event time, or a `bad_time`."""
+        latest = batch.ledger.context.now + _DAY
         times: list[Micros | Bad]
         if self.field is None:
-            times = [time if time >= 0 else _BLANK for time in map(batch.timestamp, range(len(batch)))]
+            stamps = batch.timestamps()
+            if stamps and min(stamps) >= 0 and max(stamps) <= latest:
+                return list(stamps)
+            times = [time if time >= 0 else _BLANK for time in stamps]
         else:
             read = self._read
             times = [
                 time if type(value) is str and type(time := read(value)) is int else self._read_any(value)
                 for value in batch.column(self.field)
             ]
-        latest = batch.ledger.context.now + _DAY
         return [_AHEAD if type(time) is int and time > latest else time for time in times]
 
     def _read_any(self, value: Value) -> Micros | Bad:

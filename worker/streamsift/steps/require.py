@@ -4,6 +4,7 @@ from pydantic import Field as Option
 
 from streamsift.batch import Batch
 from streamsift.fields import Field, is_blank
+from streamsift.model import Value
 from streamsift.steps.base import Build, Run, Step
 from streamsift.steps.options import Names
 
@@ -29,19 +30,20 @@ class Require(Step):
 
 def _requirement(field: Field) -> Run:
     def run(batch: Batch) -> None:
-        values = batch.column(field)
-        if _surely_filled(values):
-            return
-        for index, value in enumerate(values):
-            if (not value or (type(value) is str and value.isspace())) and is_blank(value):
-                batch.fail(index, "missing", field, "is blank")
+        for index in _blanks(batch.column(field)):
+            batch.fail(index, "missing", field, "is blank")
 
     return run
 
 
-def _surely_filled(values: list[str]) -> bool:
-    """Settles a column of text in one C loop."""
+def _blanks(values: list[Value]) -> list[int]:
     try:
-        return all(map(str.strip, values))
+        if all(map(str.strip, values)):  # A column of text with nothing missing is settled in one C loop.
+            return []
     except TypeError:
-        return False
+        pass
+    return [
+        index
+        for index, value in enumerate(values)
+        if (not value or (type(value) is str and value.isspace())) and is_blank(value)
+    ]

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from streamsift.formats.names import fold
 from streamsift.model import unknown
+from streamsift.tables.pieces import release
 
 Cells: TypeAlias = tuple[str | None, ...]
 Index = TypeVar("Index")
@@ -24,6 +25,9 @@ class Table:
     rows: list[Cells]
     lines: Sequence[int]
     _indexes: dict[Hashable, Any] = field(default_factory=dict)
+
+    def __del__(self) -> None:
+        release(self.rows)
 
     @classmethod
     def of(

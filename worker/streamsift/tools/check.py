@@ -4,11 +4,14 @@ from collections.abc import Iterator
 
 from streamsift.engine.ruleset import RuleSet
 from streamsift.engine.stages import Remembering, walk
+from streamsift.kafka.declaration import read_declaration
 from streamsift.model import ConfigError
 from streamsift.tools.satisfiable import can_be
 
 
 def find_doubts(rules: RuleSet) -> list[ConfigError]:
+    """Also reads the `topics` declaration, which loading leaves to the commands that talk to Kafka."""
+    read_declaration(rules.definition)
     doubts = [*rules.doubts(), *_dead_conditions(rules), *_one_partition(rules), *_unused_tables(rules)]
     # Two steps on one table find the same things.
     return sorted({str(doubt): doubt for doubt in doubts}.values(), key=lambda each: (str(each.file), each.line or 0))

@@ -95,7 +95,7 @@ def _run(rules: RuleSet, expected: Expected, node: Node, path: Path) -> Iterator
     earlier = node.get("earlier")
     with open_context(rules) as context:
         for record in (*(earlier.items() if earlier else ()), node.at("record")):
-            judged = rules.judge_batch(Given([_typed(record)], path.name, record.line), context)
+            judged = rules.judge_batch(Given([_typed(record)], path.name, record.line), context, keep_records=True)
     yield from _verdict_differences(rules, expected, judged)
     for name, value in _typed(node.at("expect", "fields")).items() if expected.fields else ():
         if not _fits(value, got := Field(name).get(judged.records[0])):

@@ -59,7 +59,7 @@ def explain_record(rules: RuleSet, record: str, context: Context) -> Explanation
     """`record` is JSON, `FILE` or `FILE:LINE`. A file's earlier records are judged first, for `duplicates` to find."""
     chosen = Originals(Given([record], "<argument>")) if record.lstrip()[:1] in "{[" else _find(rules, record, context)
     tracer = context.observer = _Tracer(rules)
-    judged = rules.judge_batch(chosen, context)
+    judged = rules.judge_batch(chosen, context, keep_records=True)
     dead = judged.dead.get(0)
     routes = [RouteTrace(rules.dead, 1, dead.message)] if dead else list(_routes(rules, judged))
     shown = {key: value for key, value in judged.records[0].items() if key not in VERDICT_KEYS}

@@ -1,0 +1,66 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamsift.cli import common, source
+from streamsift.cli.broker import BrokerOption, KafkaConfigOption
+from streamsift.engine.load import load
+from streamsift.model import Record
+from streamsift.tools.diff import Change, compare
+
+
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="The rule set that runs now.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The rule set to try.")],
+    inputs: source.FilesArgument = None,
+    topic: source.TopicOption = None,
+    broker: BrokerOption = None,
+    kafka_config: KafkaConfigOption = None,
+    last: source.LastOption = None,
+    table: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=FILE", help="Stands in for a table in both; if they are one file, in NEW alone."),
+    ] = None,
+    old_table: Annotated[list[str] | None, typer.Option(metavar="NAME=FILE", help="The same, for OLD alone.")] = None,
+    new_table: Annotated[list[str] | None, typer.Option(metavar="NAME=FILE", help="The same, for NEW alone.")] = None,
+    show: Annotated[int, typer.Option(metavar="N", min=0, help="How many records to list for each change.")] = 10,
+    json: common.JsonOption = False,
+) -> None:
+    """Show which records a change of rules or tables would give another verdict or route. Exits with 1 if any."""
+    both = common.stand_ins(table)
+    before = load(old, ({} if old.resolve() == new.resolve() else both) | common.stand_ins(old_table))
+    after = load(new, both | common.stand_ins(new_table))
+    batches = source.read_source(inputs, topic, broker, kafka_config, last, [*after.field_names, *before.field_names])
+    with common.progress("Comparing") as advance:
+        result = compare(before, after, batches, show, lambda batch, done: advance(done, source.fraction_read(batch)))
+    if json:
+        common.print_json(result)
+    else:
+        common.say(
+            f"{format(result.changed, ',') if result.changed else 'None'} of {result.records:,} records would change.",
+            "bold",
+        )
+        for change in result.changes:
+            _print_change(change)
+    if result.changed:
+        raise typer.Exit(1)
+
+
+def _print_change(change: Change) -> None:
+    verdict = f"stay {change.now}" if change.was == change.now else f"go from {change.was} to {change.now}"
+    common.say(f"\n{change.count:,} would {verdict}", "bold")
+    more = ["…"] if 0 < len(change.records) < change.count else []
+    for label, names in (
+        ("no longer fail", change.failures_gone),
+        ("newly fail", change.failures_new),
+        ("leave", change.routes_left),
+        ("join", change.routes_joined),
+        ("records", [*map(_place, change.records), *more]),
+    ):
+        if names:
+            common.say(f"  {label:<15}{', '.join(names)}")
+
+
+def _place(origin: Record) -> str:
+    return (":" if "file" in origin else "/").join(map(str, origin.values()))
