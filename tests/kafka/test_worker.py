@@ -4,17 +4,19 @@ import asyncio
 import gc
 import itertools
 import json
+import traceback
 from contextlib import asynccontextmanager, closing
 
 import pytest
 from aiokafka import TopicPartition
 
 from streamsift.engine.load import load
+from streamsift.engine.ruleset import RuleSet
 from streamsift.kafka import group, partition
 from streamsift.kafka.admin import Admin
 from streamsift.kafka.cluster import Cluster
 from streamsift.kafka.errors import AwayError, FencedError
-from streamsift.kafka.fetch import read
+from streamsift.kafka.fetch import MOST_BYTES, read
 from streamsift.kafka.offsets import read_progress
 from streamsift.kafka.producer import Offset, Producer
 from streamsift.kafka.reset import reset_window
@@ -63,6 +65,8 @@ async def running(settings, rules):
             driver = tasks.create_task(drive())
             yield worker
             driver.cancel()
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
     finally:
         await worker.stop()
 
@@ -206,3 +210,26 @@ def test_a_reset_lets_the_keys_change_and_resizes_an_empty_shuffle(broker, setti
     broker.produce(f"{name}.raw", ['{"a": 1}'] * 2)
     drain(settings, changed)
     assert (len(broker.read(f"{name}.valid")), len(broker.read(f"{name}.invalid"))) == (2, 1)
+
+
+def test_a_message_larger_than_a_fetch_passes_through_the_shuffle(broker, settings, project):
+    name, large = unique(), json.dumps({"a": "x" * (MOST_BYTES + 1000)})
+    broker.create(f"{name}.raw", config={"max.message.bytes": 2 * MOST_BYTES})
+    broker.produce(f"{name}.raw", [large, "{}"])
+    drain(settings, load(project.rules(f"name: {name}\n" + DEDUPE % "a")))
+    assert [message.value().decode() == large for message in broker.read(f"{name}.dead")] == [True]
+    assert len(broker.read(f"{name}.valid")) == 1
+
+
+def test_more_field_names_than_an_offset_can_carry_are_refused_at_the_start(settings, project, name):
+    keys = ", ".join(f"a_rather_long_name_{number}" for number in range(200))
+    with pytest.raises(RunError, match=r"offset\.metadata\.max\.bytes\. Keep fewer fields"):
+        drain(settings, load(project.rules(f"name: {name}\n" + DEDUPE % keys)))
+
+
+def test_a_fault_in_the_engine_ends_the_worker_without_quoting_the_record(broker, settings, project, name, monkeypatch):
+    monkeypatch.setattr(RuleSet, "judge_batch", lambda _, arrivals, *__: {}[arrivals.values[0]])
+    broker.produce(f"{name}.raw", ['{"card": "secret"}'])
+    with pytest.raises(RunError, match=r"KeyError at test_worker\.py:\d+ < outbox\.py") as raised:
+        drain(settings, load(project.rules(f"name: {name}")))
+    assert "secret" not in "".join(traceback.format_exception(raised.value))

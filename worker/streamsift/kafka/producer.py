@@ -24,7 +24,7 @@ from streamsift.model import RunError
 TRANSACTION_TIMEOUT_MS = 30_000
 """How long a dead worker's transaction holds readers back if no other worker takes over."""
 _ALL_REPLICAS = -1
-_TOPIC_DENIED, _NOT_ATTEMPTED = 29, 55
+_LONG_METADATA, _TOPIC_DENIED, _NOT_ATTEMPTED = 12, 29, 55
 
 Bodies: TypeAlias = Mapping[TopicPartition, list[bytes]]
 Timestamps: TypeAlias = Mapping[TopicPartition, list[int]]
@@ -116,6 +116,11 @@ class Producer:
             response = await self._cluster.ask(await self._cluster.coordinator(Role.GROUP, self._group), request)
             for topic, partitions in response.errors:
                 for _, code in partitions:
+                    if code == _LONG_METADATA:
+                        raise RunError(
+                            "the names of the `duplicates` steps and their fields, which are committed with each "
+                            "offset, are over the broker's offset.metadata.max.bytes. Keep fewer fields, or raise that"
+                        )
                     check(code, "Read", f"topic '{topic}'" if code == _TOPIC_DENIED else f"group '{self._group}'")
 
         await self._cluster.insist(attempt)

@@ -83,13 +83,6 @@ def encode_body(key: bytes | None, value: bytes | None, headers: Sequence[Header
     return b"".join((sized(key), sized(value), varint(len(headers)), encode_headers(headers)))
 
 
-class _Legacy:
-    __getitem__ = staticmethod(varint)
-
-
-VARINT = _Legacy()
-
-
 def _with_sizes(column: Sequence[Any]) -> tuple[Sequence[bytes], Sequence[bytes]]:
     try:
         return varints(list(map(len, column))), column
@@ -170,7 +163,7 @@ class Fetched:
         self.position, self.end = offset, end
         self.exhausted = not data
         self._source = source
-        self._batches = self._committed(memoryview(data), sorted(aborted, key=lambda entry: -entry[1]))
+        self._batches = _committed(source.topic, offset, memoryview(data), aborted)
         self._records: Iterator[Any] = iter(())
         self._passed = offset
 
@@ -180,7 +173,7 @@ class Fetched:
             if (batch := next(self._batches, None)) is None:
                 self.exhausted = True
                 break
-            self._records = iter(batch)
+            self._records, self._passed = iter(batch[0]), batch[1]
             records += islice(self._records, most - len(records))
         self.position = self._passed if self.exhausted else records[-1].offset + 1
         headers = [record.headers for record in records]
@@ -193,35 +186,42 @@ class Fetched:
             [_named_in_bytes(each) for each in headers] if any(headers) else [()] * len(records),
         )
 
-    def _committed(self, data: memoryview, aborted: list[tuple[int, int]]) -> Iterator[list[Any]]:
-        """The records of each whole batch. The last batch may be cut short, and the first may begin too early."""
-        aborting: set[int] = set()
-        start, wanted = 0, self.position
-        while start + _HEAD.size <= len(data):
-            base, length, _, magic, _, attributes, last, _, _, producer, _, _, count = _HEAD.unpack_from(data, start)
-            stop = start + _LENGTH_END + length
-            if magic < 2:
-                raise RunError(f"'{self._source.topic}' has messages in a format from before Kafka 0.11, at {base}")
-            if stop > len(data):
-                return
-            while aborted and aborted[-1][1] <= base + last:
-                aborting.add(aborted.pop()[0])
-            if attributes & _CONTROL:
-                # Any marker ends its producer's transaction. It is not opened: compaction may have emptied it.
-                aborting.discard(producer)
-            elif count and not (attributes & _TRANSACTIONAL and producer in aborting):
-                records = self._decode(data[start:stop])
-                yield records if base >= wanted else [record for record in records if record.offset >= wanted]
-            self._passed, start = max(self._passed, base + last + 1), stop
 
-    def _decode(self, data: memoryview) -> list[Any]:
-        batch = DefaultRecordBatch(data)
-        if crc32c(data[_PREFIX.size :].tobytes()) != batch.crc:
-            raise PassingError(f"a batch of '{self._source.topic}' at offset {batch.base_offset} arrived damaged")
-        try:
-            return list(batch)
-        except UnicodeDecodeError:
-            return list(_decode_slowly(data))
+def _committed(
+    topic: str, wanted: int, data: memoryview, aborted: Iterable[tuple[int, int]]
+) -> Iterator[tuple[list[Any], int]]:
+    """Each whole batch's records and the offset after it. The first may begin too early, and the last be cut short."""
+    aborts_ahead = sorted(aborted, key=lambda entry: -entry[1])
+    aborting: set[int] = set()
+    start = 0
+    while start + _HEAD.size <= len(data):
+        base, length, _, magic, _, attributes, last, _, _, producer, _, _, count = _HEAD.unpack_from(data, start)
+        stop, records = start + _LENGTH_END + length, []
+        if magic < 2:
+            raise RunError(f"'{topic}' has messages in a format from before Kafka 0.11, at offset {base}")
+        if stop > len(data):
+            return
+        while aborts_ahead and aborts_ahead[-1][1] <= base + last:
+            aborting.add(aborts_ahead.pop()[0])
+        if attributes & _CONTROL:
+            # Any marker ends its producer's transaction. It is not opened: compaction may have emptied it.
+            aborting.discard(producer)
+        elif count and not (attributes & _TRANSACTIONAL and producer in aborting):
+            records = _decode(topic, data[start:stop])
+        if base < wanted:
+            records = [record for record in records if record.offset >= wanted]
+        yield records, max(base + last + 1, wanted)
+        start = stop
+
+
+def _decode(topic: str, data: memoryview) -> list[Any]:
+    batch = DefaultRecordBatch(data)
+    if crc32c(data[_PREFIX.size :].tobytes()) != batch.crc:
+        raise PassingError(f"a batch of '{topic}' at offset {batch.base_offset} arrived damaged")
+    try:
+        return list(batch)
+    except UnicodeDecodeError:
+        return list(_decode_slowly(data))
 
 
 class _Record(NamedTuple):

@@ -4,9 +4,11 @@ import asyncio
 import gc
 import logging
 import time
+import traceback
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from aiokafka import TopicPartition
@@ -15,7 +17,7 @@ from streamsift.engine.ruleset import RuleSet
 from streamsift.kafka.admin import Admin
 from streamsift.kafka.cluster import by_topic
 from streamsift.kafka.edition import Edition
-from streamsift.kafka.errors import DeniedError
+from streamsift.kafka.errors import DeniedError, PassingError
 from streamsift.kafka.fetch import MOST_BYTES
 from streamsift.kafka.forward import Forward
 from streamsift.kafka.group import Group
@@ -30,7 +32,7 @@ from streamsift.kafka.stage import Direct, Stage
 from streamsift.kafka.status import PartitionStatus, StageName, Tally
 from streamsift.kafka.topics import ensure_topics
 from streamsift.kafka.watermarks import Ends
-from streamsift.model import Micros, RunError
+from streamsift.model import ConfigError, Micros, RunError
 from streamsift.window import Memory, Windows
 
 __all__ = ["CONCURRENCY", "Work", "Worker"]
@@ -172,7 +174,7 @@ class Worker:
         return Direct(place, progress, self._lookout)
 
     def on_engine(self, call: Callable[..., T], *arguments: Any) -> Awaitable[T]:
-        return asyncio.wrap_future(self._engine.submit(call, *arguments))
+        return asyncio.wrap_future(self._engine.submit(_discreetly, call, *arguments))
 
     def offer(self, work: Work) -> None:
         self._ready.put_nowait(work)
@@ -264,3 +266,16 @@ class Worker:
         self._tasks.add(task)
         task.add_done_callback(ended)
         return task
+
+
+def _discreetly(call: Callable[..., T], *arguments: Any) -> T:
+    """An exception that nobody planned for may quote a record, so the log gets only its kind and its place."""
+    try:
+        return call(*arguments)
+    except (PassingError, RunError, ConfigError, OSError):
+        raise
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)[:0:-1]
+        where = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames[:8])
+        fault = f"judging failed with {type(error).__name__} at {where}"
+    raise RunError(f"{fault}. Nothing was lost or doubled. This is a fault in streamsift: please report it")
