@@ -7,8 +7,11 @@ from hypothesis import strategies as st
 from rapidfuzz.distance import Levenshtein
 
 import streamsift
+from streamsift.engine.context import open_context
 from streamsift.engine.load import load
+from streamsift.model import Dead
 from streamsift.window import pages
+from tests.benchmarks.judges import Fetched
 from tests.support import codes
 
 START = 1_700_000_000
@@ -136,6 +139,18 @@ def test_bad_times_and_keys_fail_and_disturb_no_other_record(project):
     records = [at(0, k=[1]), {"k": 1}, at(100, k=1), at(0, k=1), at(10**9, k=1), at(105, k=1)]
     expected = [["unparsable"], ["bad_time"], [], [], ["bad_time"], ["duplicate"]]
     assert list(map(codes, project.judge(step("keys: k"), records))) == expected
+
+
+@pytest.mark.parametrize("include_invalid", [False, True])
+def test_a_record_that_cannot_be_sent_is_not_remembered(project, include_invalid):
+    rules = load(project.rules(f"steps: [{{duplicates: {{keys: k, within: 1s, include_invalid: {include_invalid}}}}}]"))
+
+    def vet(outputs, errors, warnings):
+        return {0: Dead("unwritable", "is too large")} if any(0 in each.rows for each in outputs.values()) else {}
+
+    with open_context(rules) as context:
+        judged = rules.judge_batch(Fetched([b'{"k":1}'] * 3), context, vet)
+    assert (list(judged.dead), list(judged.errors)) == ([0], [2])
 
 
 def test_a_large_allowance_raises_the_limit_on_candidates(project):

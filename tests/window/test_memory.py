@@ -51,16 +51,16 @@ def test_partitions_share_the_budget_but_not_their_records(tmp_path):
 def test_a_killed_process_leaves_files_only_until_the_next_start(tmp_path):
     with started(tmp_path) as process:
         assert process.stdout.readline() == "True\n"
-        Memory(scratch=tmp_path)
+        Memory(2**30, tmp_path)
         assert list(tmp_path.glob("*/CURRENT"))
         process.kill()
-    Memory(scratch=tmp_path)
+    Memory(2**30, tmp_path)
     assert not list(tmp_path.iterdir())
 
 
 def test_this_processes_own_files_are_not_taken_for_abandoned(tmp_path):
     windows = filled(Memory(100_000, tmp_path), "a")
-    Memory(scratch=tmp_path)
+    Memory(2**30, tmp_path)
     assert list(tmp_path.glob("*/CURRENT"))
     windows.close()
 

@@ -118,8 +118,8 @@ def test_equals_the_model_through_forgetting_and_restores(small_parts, tmp_path,
     check()
 
 
-def opened(within, memory=None):
-    return Windows([WindowSpec("w", (("k",),), (), within, 0)], memory or Memory(), journal=True)
+def opened(within):
+    return Windows([WindowSpec("w", (("k",),), (), within, 0)], Memory(2**30), journal=True)
 
 
 def remember(windows, keys, times):

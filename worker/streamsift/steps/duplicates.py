@@ -13,7 +13,7 @@ from streamsift.steps.match_keys import FieldKeys, read_key_parts
 from streamsift.steps.matching import Matcher, MatchStep, Pair
 from streamsift.steps.options import Duration, Name, Names
 from streamsift.window import ORIGIN, Window, WindowSpec
-from streamsift.window.keys import NO_KEY, join_keys
+from streamsift.window.keys import join_keys
 from streamsift.window.pages import HELD
 
 _HOUR: Micros = 3_600_000_000
@@ -106,17 +106,15 @@ class _Rule:
         assert batch.ledger.context.windows is not None
         window = batch.ledger.context.windows[self.spec.name]
         records = _Records(self, window, batch)
-        undecided: set[str] = set()
+        under_way: dict[str, int] = {}
         for index in records.contested():
             keys = [column[index] for column in records.keys]
-            if not undecided.isdisjoint(keys):
+            while not records.judge(index, keys, sum([under_way.get(key, 0) for key in keys])):
                 yield records.batch.rows[index]
                 records.remember_up_to(index)
-                undecided.clear()
-            records.judge(index, keys)
-            if records.wanted[index]:
-                undecided.update(keys)
-                undecided.discard(NO_KEY)
+                under_way.clear()
+            for key in filter(None, keys) if records.wanted[index] else ():
+                under_way[key] = under_way.get(key, 0) + 1
         yield batch.end
         records.remember_up_to(len(records.batch))
         window.rest()
@@ -128,11 +126,12 @@ class _Records:
     def __init__(self, rule: _Rule, window: Window, whole: Batch) -> None:
         self._rule, self._window = rule, window
         self._errors = {} if rule.include_invalid else whole.ledger.errors
-        timed = self._admitted(whole)
-        timed, times = timed.accept(rule.clock.times(timed), rule.clock.field)
-        self.batch, parts = read_key_parts(timed, rule.key_fields)
-        self._times: list[Micros] = times if self.batch is timed else _times_of(self.batch, timed, times)
+        keyed, parts = read_key_parts(self._admitted(whole), rule.key_fields)
+        times = rule.clock.times(keyed)
+        self.batch, self._times = keyed.accept(times, rule.clock.field)
         self.keys = [join_keys([parts[field.name] for field in key]) for key in rule.keys]
+        if self.batch is not keyed:
+            self.keys = [list(compress(column, (type(time) is int for time in times))) for column in self.keys]
         self.wanted = list(map(any, zip(*self.keys, strict=True)))
         """Whether each is to be remembered, if no later step rejects it."""
         self._held = [_snapshot(self.batch.column(field)) for field in rule.held]
@@ -153,25 +152,32 @@ class _Records:
         ]
         return sorted(set().union(*found))
 
-    def judge(self, index: int, keys: list[str]) -> None:
+    def judge(self, index: int, keys: list[str], under_way: int) -> bool:
+        """Does nothing, and is false, if the verdict hangs on the records with its keys that are still under way."""
         rule = self._rule
         if self.batch.rows[index] in self._errors:
-            return
-        count, left_out = self._count(index, keys) if rule.only_counts else self._compare(index, keys)
+            return True
+        found = self._count(index, keys, under_way) if rule.only_counts else None
+        if found is None and under_way:
+            return False
+        count, left_out = found or self._compare(index, keys)
         if left_out:
             message = f"shares a key with over {rule.limit:,} records in its window; only the last read were compared"
             self.batch.fail(index, "too_many_candidates", rule.key_fields[0], message, severity="warning")
         if count > rule.allow:
             self.batch.fail(index, "duplicate", rule.key_fields[0], rule.message)
             self.wanted[index] = rule.remembers_all
+        return True
 
     def remember_up_to(self, end: int) -> None:
-        """Every step must have finished with the records before this one."""
+        """The records before this one must have been judged and routed, as either can still reject them."""
         part, self._remembered = slice(self._remembered, end), end
         flags, errors = self.wanted[part], self._errors
         if errors:
             rows = zip(flags, self.batch.rows[part], strict=True)
             flags = [wanted and (row not in errors or _only_duplicates(errors[row])) for wanted, row in rows]
+        if dead := self.batch.ledger.dead:
+            flags = [wanted and row not in dead for wanted, row in zip(flags, self.batch.rows[part], strict=True)]
         if any(flags):
             keys = [list(compress(column[part], flags)) for column in self.keys]
             held = [list(compress(column[part], flags)) for column in self._held]
@@ -191,13 +197,13 @@ class _Records:
                 if time <= until and self.wanted[index] and row not in self._errors:
                     self.batch.fail(index, "window_incomplete", self._rule.clock.field, _INCOMPLETE, severity="warning")
 
-    def _count(self, index: int, keys: list[str]) -> tuple[int, bool]:
-        """Counts partners without listing them, where one key settles it."""
+    def _count(self, index: int, keys: list[str], under_way: int) -> tuple[int, bool] | None:
+        """As `_compare` without listing partners, if the least and the most that there can be give one verdict."""
         rule = self._rule
-        most = self._window.most_under_a_key(keys, self._times[index], rule.limit + 1)
-        if len(keys) > 1 and 0 < most <= rule.allow:
-            return self._compare(index, keys)
-        return most, most > rule.limit
+        least = self._window.most_under_a_key(keys, self._times[index], rule.limit + 1)
+        if least <= rule.allow < least * len(keys) + under_way or least <= rule.limit < least + under_way:
+            return None
+        return least, least > rule.limit
 
     def _compare(self, index: int, keys: list[str]) -> tuple[int, bool]:
         rule = self._rule
@@ -225,8 +231,3 @@ def _only_duplicates(errors: Iterable[Failure]) -> bool:
 def _snapshot(values: list[Value]) -> Sequence[Value]:
     """Later steps may write inside a list or an object before it is remembered."""
     return values if {list, dict}.isdisjoint(map(type, values)) else list(map(as_json, values))
-
-
-def _times_of(some: Batch, among: Batch, times: list[Micros]) -> list[Micros]:
-    by_row = dict(zip(among.rows, times, strict=True))
-    return [by_row[row] for row in some.rows]

@@ -93,6 +93,7 @@ class Window:
         if self._timeline and (newest := self._timeline.expire(watermark - self.spec.retention)) is not None:
             self.forgotten = newest if self.forgotten is None else max(self.forgotten, newest)
         self._clear(_CLEARED_AT_ONCE)
+        self._memory.relieve()
 
     def close(self) -> None:
         for index in self._indexes:
