@@ -1,5 +1,6 @@
 """The tables and other files that one version of a rule set is made from."""
 
+import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -47,8 +48,7 @@ class Shelf:
 
     def table(self, name: str) -> Table:
         if self.topics_unread and name not in (*self.loaded, *self.table_files, *self.topic_tables):
-            columns = dict.fromkeys(["value", "standard", "class", *self.definition.document.root.texts()])
-            self.loaded[name] = Table.of(name, str(self.definition.tables[name].topic), "unread", list(columns), ())
+            self.loaded[name] = self._unread(name)
         if name not in self.loaded:
             table = self._load(name)
             self._must_have_rows(name, len(table.rows), table.source)
@@ -81,6 +81,13 @@ class Shelf:
                 return old
         rows = self._reader(name)()
         return Table.of(name, str(path), version, rows.columns, rows)
+
+    def _unread(self, name: str) -> Table:
+        texts = self.definition.document.root.texts()
+        columns = dict.fromkeys(
+            ["value", "standard", "class", *texts, *re.findall(r"other\.([\w.]+)", " ".join(texts))]
+        )
+        return Table.of(name, str(self.definition.tables[name].topic), "unread", list(columns), ())
 
     def _must_have_rows(self, name: str, count: int, source: Path | str) -> None:
         if count < (least := self.definition.tables[name].min_rows):
