@@ -53,7 +53,8 @@ def test_ranges_equal_a_scan(kind, bounds, large, monkeypatch):
     if large:
         monkeypatch.setattr(pieces, "PIECE", 3)
         monkeypatch.setattr(ranges, "PIECE", 3)
-        monkeypatch.setattr(pieces, "_ONE_DICT", 1)
+        monkeypatch.setattr(pieces, "_LARGE", 1)
+        monkeypatch.setattr(gc, "collect", lambda generation: 0)
     if kind == "number":
         read, values = Decimal, [*range(-7, 13), Decimal("0.75"), Decimal("5.5"), 2**71, -(2**71)]
         distance = lambda a, b: abs(a - b)  # noqa: E731

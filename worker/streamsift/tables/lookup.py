@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from streamsift.model import Bad, ConfigError
-from streamsift.tables.pieces import ABSENT, PIECE, KeyMap, release
+from streamsift.tables.pieces import ABSENT, PIECE, KeyMap, long_list
 from streamsift.tables.ranges import HIGHEST, LOWEST, NO_GROUP, OUTSIDE, Point, Ranges
 from streamsift.tables.scales import Scale, gap
 from streamsift.tables.table import Table
@@ -38,8 +38,14 @@ def build_index(table: Table, layout: Layout) -> "KeyIndex":
 
 def column_cells(table: Table, column: int) -> list[str | None]:
     """One column by itself, with a repeated text held once, so that fetching a cell touches little memory."""
-    shared: Memo[str | None, str | None] = Memo(lambda cell: cell, PIECE)
-    return table.index(("cells", column), lambda: [shared[cells[column]] for cells in table.rows])
+
+    def build() -> list[str | None]:
+        shared: Memo[str | None, str | None] = Memo(lambda cell: cell, PIECE)
+        found = long_list(len(table.rows))
+        found.extend(shared[cells[column]] for cells in table.rows)
+        return found
+
+    return table.index(("cells", column), build)
 
 
 def row_keys(table: Table, layout: Layout) -> Iterator[str | None]:
@@ -69,7 +75,7 @@ def read_bounds(table: Table, layout: Layout) -> tuple[list[Point], list[Point]]
 
 
 def _read_column(table: Table, column: int | None, read: Callable[[str], Point | Bad], empty: Point) -> list[Point]:
-    points, known = [], Memo(read, PIECE)
+    points, known = long_list(len(table.rows)), Memo(read, PIECE)
     for line, cells in zip(table.lines, table.rows, strict=True):
         cell = None if column is None else cells[column]
         point = empty if cell is None else known[cell]
@@ -144,8 +150,6 @@ class RangeIndex(KeyIndex):
         for rows in group_rows(keys, len(starts), self._keys):
             places[rows[0]] = self._ranges.add(rows, starts, ends)
         self._keys.renumber(places)
-        release(starts)
-        release(ends)
 
     def _group_keys(self, keys: Iterator[str | None], ends: list[Point]) -> Iterator[str | None]:
         return keys

@@ -4,8 +4,9 @@ A table is indexed, and the old one freed, in a thread beside a live stream. Pyt
 calls, so none of these makes one that handles more than a piece.
 """
 
+import gc
 from array import array
-from collections.abc import Iterable, MutableSequence, Sequence
+from collections.abc import Iterable, Sequence
 from heapq import merge
 from itertools import repeat
 from operator import itemgetter
@@ -14,11 +15,28 @@ from typing import Any
 PIECE = 1 << 14
 ABSENT = -1
 
-_ONE_DICT = 1 << 17
+_LARGE = 1 << 17
 _SHARDS = 64
 
 
-def release(items: MutableSequence[Any]) -> None:
+class _LongList(list[Any]):
+    def __del__(self) -> None:
+        release(self)
+
+
+def long_list(size: int) -> list[Any]:
+    """An empty list, for about that many items, which is freed in pieces.
+
+    The garbage collector walks a list in one go as it ages, so a long one is aged while it is still empty.
+    """
+    if size <= _LARGE:
+        return []
+    items = _LongList()
+    gc.collect(1)
+    return items
+
+
+def release(items: list[Any]) -> None:
     """Empties a list."""
     while items:
         del items[-PIECE:]
@@ -46,7 +64,7 @@ class KeyMap:
     """
 
     def __init__(self, size: int) -> None:
-        self._shards: list[dict[str, int]] = [{} for _ in range(1 if size <= _ONE_DICT else _SHARDS)]
+        self._shards: list[dict[str, int]] = [{} for _ in range(1 if size <= _LARGE else _SHARDS)]
         self._mask = len(self._shards) - 1
 
     def __del__(self) -> None:

@@ -6,13 +6,12 @@ stretch just before it, and for the point itself. So any ordered values will do,
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from heapq import heappop, heappush
 from itertools import chain
 from typing import Any, TypeAlias
 
-from streamsift.tables.pieces import ABSENT, PIECE, gather, in_order, release
+from streamsift.tables.pieces import ABSENT, PIECE, gather, in_order, long_list, release
 
 Point: TypeAlias = Any
 """A bound or a value: an integer, a decimal or a text."""
@@ -49,13 +48,8 @@ class Ranges:
 
     def __init__(self, starts: Sequence[Point], ends: Sequence[Point]) -> None:
         typecode = _typecode(chain(starts, ends)) if len(starts) > PIECE else None
-        self._new: Callable[[], Any] = partial(array, typecode) if typecode else list
-        self._data = self._new()
+        self._data: Any = array(typecode) if typecode else long_list(len(starts))
         self._data.extend((1, ABSENT, ABSENT, ABSENT))
-
-    def __del__(self) -> None:
-        if isinstance(self._data, list):
-            release(self._data)
 
     def add(self, rows: Sequence[int], starts: Sequence[Point], ends: Sequence[Point]) -> int:
         """Adds a group, listed with its first row first, and gives its place. A reversed row is left out."""
@@ -66,7 +60,7 @@ class Ranges:
             self._data.extend((3, start, end, row, OUTSIDE, row, OUTSIDE, row, row, OUTSIDE))
             return group
         usable = array("i", (row for row in rows if not starts[row] > ends[row]))
-        data, befores, ats, before = self._data, self._new(), self._new(), OUTSIDE
+        data, befores, ats, before = self._data, array("i"), array("i"), OUTSIDE
         data.append(0)
         for point, at, after in _sweep(iter(in_order(usable, starts)), starts, ends):
             if point is not LOWEST and not before == at == after:
@@ -79,8 +73,7 @@ class Ranges:
         for answers in (befores, ats):
             answers.append(before)
             for start in range(0, len(answers), PIECE):
-                data.extend(answers[start : start + PIECE])
-            release(answers)
+                data.extend(answers[start : start + PIECE].tolist())
         return group
 
     def find(self, groups: Sequence[int], values: Sequence[Point]) -> list[int]:
