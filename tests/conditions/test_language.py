@@ -162,6 +162,11 @@ def test_reads_come_in_the_order_written_without_the_names_taken_over():
     def resolve(name):
         return (lambda scope: 2) if name == "other.n" else None
 
-    expression = compile_expression("b if items[0].qty > other.n else field('A B')[0]", steps={}, resolve=resolve)
+    expression = compile_expression("b if items[0].qty > other.n else field('A B')[:1]", steps={}, resolve=resolve)
     assert [field.name for field in expression.reads] == ["b", "items.0.qty", "A B"]
     assert results(expression, batch_of([{"b": 1, "items": [{"qty": 3}]}])) == [1]
+
+
+def test_an_error_on_an_element_skips_a_step_that_reads_it(project):
+    [verdict] = project.judge("steps: [require: [tags.0], check: 'tags[0] == 1']", [{"tags": []}])
+    assert [error["code"] for error in verdict.errors] == ["missing"]

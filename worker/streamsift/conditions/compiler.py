@@ -89,6 +89,8 @@ class Compiler:
         if isinstance(node, ast.Attribute):
             return apply(follow, holder, constant(tuple(node.attr.split("."))))
         if not isinstance(node.slice, ast.Slice):
+            if (element := _path(node)) and _path(node.value) in self.reads:
+                self.reads.setdefault(element, Field(element))  # An error on that element must skip the step too.
             return apply(index, holder, self.term(node.slice))
         if node.slice.step:
             raise ValueError("a slice takes a start and an end, as in x[2:6], and no step")

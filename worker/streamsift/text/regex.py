@@ -55,7 +55,7 @@ class Regex:
             except pcre.LibraryError:
                 pass
         found = self._whole.match(text, 0, _budget(size))
-        return _OUT_OF_STEPS if found is _OUT_OF_STEPS else found is not None
+        return found if isinstance(found, Bad) else found is not None
 
     def spans(self, text: str) -> list[tuple[int, int]] | Bad:
         """Finds the matches that are not empty, from the left and without overlap.
@@ -69,7 +69,7 @@ class Regex:
         spans: list[tuple[int, int]] = []
         position = 0
         while position < size and (found := self._next.match(text, position, steps)) is not None:
-            if found is _OUT_OF_STEPS:
+            if isinstance(found, Bad):
                 steps *= 2
                 reserve -= steps
                 if reserve < 0:
