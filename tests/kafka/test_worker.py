@@ -111,7 +111,10 @@ def test_losing_the_answer_to_each_kind_of_request_loses_and_doubles_nothing(
 
     async def lossy(self, address, request, wait=0):
         response = await ask(self, address, request, wait)
-        kind = (type(request).__name__, getattr(request, "_transactional_id", None))
+        kind = (
+            type(request).__name__,
+            next((value for field, value in vars(request).items() if field.endswith("transactional_id")), None),
+        )
         # After a lost JoinGroup the coordinator waits out a whole session for the member that never came back.
         if kind not in lost and kind[0] != "JoinGroupRequest":
             lost.add(kind)

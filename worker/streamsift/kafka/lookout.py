@@ -8,7 +8,7 @@ from streamsift.kafka.admin import Admin
 from streamsift.kafka.offsets import read_progress
 from streamsift.kafka.watermarks import Barrier, Look, Watermarks
 
-_LEAST_INTERVAL = 0.05
+_LEAST_INTERVAL, _LONGEST_INTERVAL = 0.05, 1.0
 
 
 class Lookout:
@@ -34,8 +34,12 @@ class Lookout:
             return self.latest
 
     async def until(self, condition: Callable[[Look], bool]) -> None:
-        while not condition(await self.look()):
-            pass
+        """The longer it has waited, the less often it looks."""
+        began = time.monotonic()
+        while True:
+            if condition(await self.look()):
+                return
+            await asyncio.sleep(min((time.monotonic() - began) / 20, _LONGEST_INTERVAL))
 
     async def until_shuffle_is_judged(self) -> None:
         """Returns once the group has judged every record that is in the shuffle now."""

@@ -25,7 +25,7 @@ from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.group import HeartbeatRequest, JoinGroupRequest, LeaveGroupRequest, SyncGroupRequest
 from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.offset import OffsetRequest
-from aiokafka.protocol.produce import ProduceRequest
+from aiokafka.protocol.produce import ProduceRequest_v7
 from aiokafka.protocol.struct import Struct
 from aiokafka.protocol.transaction import (
     AddOffsetsToTxnRequest,
@@ -34,7 +34,17 @@ from aiokafka.protocol.transaction import (
     InitProducerIdRequest,
     TxnOffsetCommitRequest,
 )
-from aiokafka.protocol.types import Boolean, CompactArray, CompactString, Int16, Int32, Int64, Schema, UnsignedVarInt32
+from aiokafka.protocol.types import (
+    Boolean,
+    CompactArray,
+    CompactString,
+    Int16,
+    Int32,
+    Int64,
+    Schema,
+    String,
+    UnsignedVarInt32,
+)
 from aiokafka.record.default_records import DefaultRecordBatch, _DefaultRecordBatchPy
 from aiokafka.record.util import decode_varint, encode_varint
 
@@ -131,6 +141,23 @@ class OffsetFetchRequest(Struct):  # type: ignore[misc]
 
     def parse_response_header(self, data: BytesIO) -> Any:
         return ResponseHeader_v1.decode(data)
+
+
+class ProduceRequest(ProduceRequest_v7):  # type: ignore[misc]
+    """Joined in one go. aiokafka's own would copy the batches again at each level of nesting."""
+
+    def prepare(self, _: dict[int, tuple[int, int]]) -> "ProduceRequest":
+        return self
+
+    def encode(self) -> bytes:
+        text, number = String().encode, Int32.encode
+        parts = [text(self.transactional_id), Int16.encode(self.required_acks), number(self.timeout)]
+        parts.append(number(len(self.topics)))
+        for topic, partitions in self.topics:
+            parts += text(topic), number(len(partitions))
+            for partition, batch in partitions:
+                parts += number(partition), number(len(batch)), batch
+        return b"".join(parts)
 
 
 def uncompressed_records(batch: memoryview) -> bytearray:

@@ -42,7 +42,7 @@ T = TypeVar("T")
 CONCURRENCY = 32
 """How many of a stage's partitions should commit side by side."""
 _FETCH_BUDGET, _LEAST_FETCH = 32 * 1024 * 1024, 256 * 1024
-_CHORE_SECONDS = 5.0
+_CHORE_SECONDS, _DRAIN_SECONDS = 5.0, 0.05
 
 log = logging.getLogger("streamsift.kafka")
 
@@ -85,9 +85,7 @@ class Worker:
             if progress.layout and self.edition.layout:
                 progress.layout.require(self.edition.layout)
         self._start_ends, self._refreshed = look.input_ends, time.monotonic()
-        # Records hold no cycles, and the collector would walk the tables and the window again and again.
-        gc.freeze()
-        gc.set_threshold(25_000, 20, 100)
+        _tune_memory()
         self._spawn(self._group.run())
 
     async def poll(self) -> Work:
@@ -116,7 +114,10 @@ class Worker:
 
     async def drain(self) -> None:
         """Returns once the group has routed all that the input held when this worker started."""
-        await self._lookout.until(lambda look: self.ready and look.reached(self._start_ends))
+        while True:
+            if self._has_done_its_share() and (await self._lookout.look()).reached(self._start_ends):
+                break
+            await asyncio.sleep(_DRAIN_SECONDS)
         await self._lookout.until_shuffle_is_judged()
         # A worker that is only ever run to drain must forget too.
         if self.edition.layout and (settled := self.watermark) is not None:
@@ -247,6 +248,15 @@ class Worker:
         await self._admin.delete_records(wanted)
         self._trimmed |= wanted
 
+    def _has_done_its_share(self) -> bool:
+        """Of the input as it was at the start. Until then, asking how the group is doing would be wasted work."""
+        look, ends = self._lookout.latest, self._start_ends
+        for partition in self._partitions():
+            progress = partition.committed or (look.progress.get(partition.place) if look else None)
+            if progress is None or progress.offset < ends.get(partition.place, 0):
+                return False
+        return self.ready
+
     def _has_forgotten(self, partition: Partition, watermark: Micros) -> bool:
         if partition.place.topic == self.rules.input_topic:
             return True
@@ -266,6 +276,15 @@ class Worker:
         self._tasks.add(task)
         task.add_done_callback(ended)
         return task
+
+
+def _tune_memory() -> None:
+    # Records hold no cycles, and the collector would walk the tables and the window again and again.
+    gc.freeze()
+    gc.set_threshold(25_000, 20, 100)
+    # glibc hands a freed block back to the system unless it has freed a larger one before. Without this one, which is
+    # never touched, every fetch and every send would fault in fresh pages.
+    bytes(4 * MOST_BYTES)
 
 
 def _discreetly(call: Callable[..., T], *arguments: Any) -> T:
