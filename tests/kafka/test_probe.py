@@ -1,13 +1,14 @@
 """Each way in to a secure broker, and each way of being turned away, told from an outage."""
 
 import asyncio
+from contextlib import closing
 
 import pytest
 
 from deploy.local_kafka import Cluster, free_port
 from deploy.local_kafka.security import Authority
 from streamsift.kafka.admin import Admin, TopicSpec
-from streamsift.kafka.probe import probe
+from streamsift.kafka.probe import Probe
 from streamsift.kafka.settings import read_settings
 from streamsift.model import RunError
 
@@ -30,7 +31,7 @@ def refusal(settings):
     async def until_refused():
         """A broker's reset can overtake its TLS alert, and then the evidence comes with a later try."""
         for _ in range(50):
-            assert await probe(settings) is not None
+            assert await Probe(settings).outage() is not None
 
     with pytest.raises(RunError) as refused:
         asyncio.run(until_refused())
@@ -45,7 +46,7 @@ def test_each_way_in(cluster, settings, listener, mechanism):
     async def create():
         async with Admin(settings(cluster.client_properties(listener, mechanism=mechanism)), 60) as admin:
             await admin.create([TopicSpec(listener + mechanism, 2)])
-            return await probe(admin.settings), await admin.partitions([listener + mechanism])
+            return await Probe(admin.settings).outage(), await admin.partitions([listener + mechanism])
 
     assert asyncio.run(create()) == (None, {listener + mechanism: 2})
 
@@ -97,9 +98,37 @@ def test_a_proxy_with_nothing_behind_it_is_an_outage(settings, protocol):
     async def through_proxy():
         async with await asyncio.start_server(lambda _, writer: writer.close(), "127.0.0.1", 0) as proxy:
             port = proxy.sockets[0].getsockname()[1]
-            return await probe(settings({"bootstrap.servers": f"127.0.0.1:{port}", "security.protocol": protocol}))
+            probe = Probe(settings({"bootstrap.servers": f"127.0.0.1:{port}", "security.protocol": protocol}))
+            return await probe.outage()
 
     assert asyncio.run(through_proxy()).startswith("127.0.0.1:")
+
+
+def test_losing_the_bootstrap_address_is_no_outage_while_the_brokers_answer(cluster):
+    async def relay(reader, writer):
+        with closing(writer):
+            while data := await reader.read(65536):
+                writer.write(data)
+
+    async def forward(reader, writer):
+        from_broker, to_broker = await asyncio.open_connection(*cluster.address.split(":"))
+        await asyncio.gather(relay(reader, to_broker), relay(from_broker, writer))
+
+    async def before_and_after():
+        async with await asyncio.start_server(forward, "127.0.0.1", 0) as door:
+            probe = Probe(read_settings(f"127.0.0.1:{door.sockets[0].getsockname()[1]}"))
+            before = await probe.outage()
+        return before, await probe.outage()
+
+    assert asyncio.run(before_and_after()) == (None, None)
+
+
+@pytest.mark.slow
+def test_a_broker_that_advertises_the_wrong_address():
+    wrong = f"127.0.0.1:{free_port()}"
+    with Cluster(settings={"advertised.listeners": f"PLAINTEXT://{wrong}"}) as cluster:
+        outage = asyncio.run(Probe(read_settings(cluster.address)).outage())
+    assert f"addresses that it advertises ({wrong}: connection refused)" in outage
 
 
 def test_a_command_gives_up_and_says_why():

@@ -3,7 +3,7 @@ import pytest
 from streamsift.kafka.session import Session
 from streamsift.kafka.settings import read_settings
 from streamsift.kafka.table_topics import TableTopic
-from streamsift.model import ConfigError
+from streamsift.model import ConfigError, RunError
 from tests.broker import unique
 
 
@@ -47,3 +47,15 @@ def test_a_broken_row_refuses_the_version_until_it_is_replaced(broker, session):
         session.run(source.read())
     broker.produce(topic, [row("b", 2)])
     assert len((session.run(source.changed()) or session.run(source.changed())).rows) == 2
+
+
+def test_a_topic_that_is_made_anew_is_read_anew(broker, session):
+    topic = broker.create(unique(), 1, {"cleanup.policy": "compact"})
+    broker.produce(topic, [row("a", 1)])
+    source = TableTopic(session.admin, "skus", topic, ())
+    session.run(source.read())
+    session.run(session.admin.delete_topics([topic]))
+    with pytest.raises(RunError, match="does not exist"):
+        session.run(source.changed())
+    broker.produce(broker.create(topic), [row("b", 2)])
+    assert (session.run(source.changed()) or session.run(source.changed())).rows == [("b", "2")]

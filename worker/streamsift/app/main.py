@@ -36,4 +36,6 @@ def run_worker(options: WorkerOptions, processes: int, listener: socket.socket |
         return app
 
     run(build)
-    log.info("stopped after judging %s records", f"{work.snapshot().totals.records:,}")
+    totals = work.snapshot().totals
+    routes = ", ".join(f"{count:,} to {topic}" for topic, count in totals.routes.items() if count)
+    log.info("stopped after judging %s records%s", f"{totals.records:,}", routes and f": {routes}")

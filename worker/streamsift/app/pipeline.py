@@ -17,7 +17,7 @@ from streamsift.app.snapshot import Snapshot, Totals
 from streamsift.engine.definition import Definition
 from streamsift.engine.ruleset import RuleSet
 from streamsift.kafka.admin import Admin
-from streamsift.kafka.probe import probe
+from streamsift.kafka.probe import Probe
 from streamsift.kafka.settings import Settings
 from streamsift.kafka.status import StageName
 from streamsift.kafka.worker import CONCURRENCY, Worker
@@ -40,6 +40,7 @@ class Pipeline(Part):
         self._channels = {stage: self._agent(stage) for stage in get_args(StageName)}
         self._worker: Worker | None = None
         self._jobs: list[asyncio.Future[Any]] = []
+        self._probe = Probe(settings)
         self._outage: str | None = None
         self._outage_began = 0.0
         self._process = ProcessCollector(registry=None)
@@ -67,9 +68,10 @@ class Pipeline(Part):
         return channel
 
     async def _run(self) -> None:
-        self._every(_PROBE_SECONDS, self._probe)
+        self._every(_PROBE_SECONDS, self._watch_broker)
         worker = await self._join()
         self._every(_UPKEEP_SECONDS, worker.upkeep)
+        self._every(_UPKEEP_SECONDS, partial(self._measure_scratch, worker))
         self._every(_RELOAD_SECONDS, partial(self._reloads.check, worker))
         for topic in self._reloads.topics:
             self._every(_TABLE_TOPIC_SECONDS, partial(self._reloads.follow, topic))
@@ -94,10 +96,10 @@ class Pipeline(Part):
         log.info("drained: all that the input held at the start is routed")
         self._app.finish()
 
-    async def _probe(self) -> None:
+    async def _watch_broker(self) -> None:
         """However many requests fail meanwhile, an outage is one event and its end another."""
         asked = time.monotonic()
-        before, self._outage = self._outage, await probe(self._settings)
+        before, self._outage = self._outage, await self._probe.outage()
         if self._outage and not before:
             self._outage_began = asked
             log.warning("the broker is away, and is waited for: %s", self._outage)
@@ -148,10 +150,14 @@ class Pipeline(Part):
         waiting = sum(partition.state in ("starting", "restoring") for partition in self._worker.partitions())
         return f"restoring partitions ({waiting} to go)" if waiting else "joining the group"
 
+    async def _measure_scratch(self, worker: Worker) -> None:
+        """On the engine's thread, which may close the scratch store at any moment."""
+        self._totals.window_scratch_bytes = await worker.on_engine(lambda: self._memory.spilled_bytes)
+
     def _measure(self, windows: list[Windows]) -> None:
         totals = self._totals
         totals.window_records = sum(held.size for held in windows)
-        totals.window_memory_bytes, totals.window_scratch_bytes = self._memory.used, self._memory.spilled_bytes
+        totals.window_memory_bytes = self._memory.used
         totals.cpu_seconds = time.process_time()
         usage = {family.name: family.samples[0].value for family in self._process.collect()}
         totals.resident_bytes = int(usage.get("process_resident_memory_bytes", 0))

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable
 from typing import Any, cast
 
-import faust
+import faust.app
 from aiohttp.web import BaseSite, SockSite
 from faust.exceptions import ConsumerNotStarted
 from faust.transport import base
@@ -69,7 +69,7 @@ class Shell(faust.App):
 
     logger = logging.getLogger("faust")
 
-    class BootStrategy(faust.App.BootStrategy):
+    class BootStrategy(faust.app.BootStrategy):
         enable_kafka = False
 
     def __init__(self, listener: socket.socket | None) -> None:
@@ -103,7 +103,7 @@ class Shell(faust.App):
             signal.signal(number, lambda *_: self.loop.call_soon_threadsafe(self.finish))
         try:
             await self.start()
-            await self.wait(self._finishing)
+            await self.wait(self._finishing.wait())
         finally:
             for number in _SIGNALS:
                 signal.signal(number, signal.SIG_IGN)

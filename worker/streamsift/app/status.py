@@ -25,7 +25,7 @@ MEANINGS = {
     "check_failed": "The condition is not true",
     "schema": "The JSON Schema is violated",
     "key_not_found": "The table has no row for the key",
-    "out_of_range": "The key is in the table, but no row covers the value",
+    "out_of_range": "No row under the key covers the value",
     "listed": "The record is on the blocklist",
     "unhandled_pattern": "No pattern fits the text",
     "duplicate": "An earlier record in the window matches",

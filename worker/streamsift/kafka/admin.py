@@ -15,7 +15,7 @@ from aiokafka import TopicPartition
 
 from streamsift.kafka.cluster import Cluster, Role, by_topic, together
 from streamsift.kafka.errors import UNKNOWN_TOPIC, PassingError, RetryError, check
-from streamsift.kafka.probe import probe
+from streamsift.kafka.probe import Probe
 from streamsift.kafka.protocol import (
     CreateTopicsRequest,
     DeleteRecordsRequest,
@@ -174,7 +174,7 @@ class Admin:
                 return await attempt()
             except PassingError as error:
                 self.cluster.forget_places()
-                reason = (await probe(self.settings) if error.__cause__ else None) or error
+                reason = (await Probe(self.settings).outage() if error.__cause__ else None) or error
                 if self._patience is not None and time.monotonic() - started > self._patience:
                     raise RunError(f"gave up on Kafka after {self._patience:g} seconds: {reason}") from None
             await asyncio.sleep(pause)

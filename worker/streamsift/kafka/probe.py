@@ -10,6 +10,7 @@ import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 from aiokafka.conn import AIOKafkaConnection, create_conn
 from aiokafka.errors import (
@@ -27,22 +28,50 @@ from streamsift.model import RunError
 
 TIMEOUT = 5
 _CERTIFICATE_ALERTS = ("CERTIFICATE", "UNKNOWN_CA", "HANDSHAKE_FAILURE", "ACCESS_DENIED")
+_REASONS_SHOWN = 3
 
 
-async def probe(settings: Settings) -> str | None:
-    """None if a broker answers on a fresh connection, else why none does. Raises RunError if one turns us away."""
-    attempts = [asyncio.create_task(_try(settings, server)) for server in settings.servers]
-    try:
-        reasons = []
-        for attempt in asyncio.as_completed(attempts):
-            if (reason := await attempt) is None:
-                return None
-            reasons.append(reason)
-        return "; ".join(sorted(reasons))
-    finally:
-        for attempt in attempts:
-            attempt.cancel()
-        await asyncio.gather(*attempts, return_exceptions=True)
+class _Answer(NamedTuple):
+    server: Address
+    advertised: list[Address]
+
+
+class Probe:
+    """Asks on a fresh connection each time, since an open one outlives a change of password."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._brokers: list[Address] = []
+        """As the cluster advertises them, beginning with the last that answered."""
+
+    async def outage(self) -> str | None:
+        """None if a broker answers, else why none does. Raises RunError if one turns us away."""
+        everyone = list(dict.fromkeys([*self._settings.servers, *self._brokers]))
+        found = await self._first(self._brokers[:1] or everyone)
+        if isinstance(found, str) and self._brokers and len(everyone) > 1:
+            found = await self._first(everyone)
+        if isinstance(found, _Answer) and found.advertised and found.server not in found.advertised:
+            door, found = found.server, await self._first(found.advertised)
+            if isinstance(found, str):
+                return f"{door} answers, but no broker does at the addresses that it advertises ({found})"
+        if isinstance(found, str):
+            return found
+        self._brokers = list(dict.fromkeys([found.server, *found.advertised]))
+        return None
+
+    async def _first(self, servers: list[Address]) -> _Answer | str:
+        attempts = [asyncio.create_task(_try(self._settings, server)) for server in servers]
+        try:
+            reasons = []
+            for attempt in asyncio.as_completed(attempts):
+                if isinstance(found := await attempt, _Answer):
+                    return found
+                reasons.append(found)
+            return "; ".join(sorted(reasons)[:_REASONS_SHOWN])
+        finally:
+            for attempt in attempts:
+                attempt.cancel()
+            await asyncio.gather(*attempts, return_exceptions=True)
 
 
 def describe(error: BaseException) -> str:
@@ -56,16 +85,16 @@ def describe(error: BaseException) -> str:
     return "connection closed" if isinstance(error, KafkaConnectionError | ConnectionError) else "connection failed"
 
 
-async def _try(settings: Settings, server: Address) -> str | None:
+async def _try(settings: Settings, server: Address) -> _Answer | str:
     try:
         async with _connected(settings, server) as connection:
-            await connection.send(MetadataRequest([]))
+            response = await connection.send(MetadataRequest([]))
     except (OSError, KafkaError) as error:
         cause = error.__cause__ if isinstance(error.__cause__, ssl.SSLError) else error
         if refusal := _refusal(settings, cause) or await _mismatch(settings, server, cause):
             raise RunError(f"the broker at {server} {refusal} in --kafka-config") from None
         return f"{server}: {describe(cause)}"
-    return None
+    return _Answer(server, [Address(host, port) for _, host, port, *_ in response.brokers])
 
 
 def _refusal(settings: Settings, error: BaseException) -> str | None:

@@ -16,7 +16,7 @@ from streamsift.kafka.admin import Admin, TopicConfig
 from streamsift.kafka.errors import PassingError
 from streamsift.kafka.messages import Header, Source
 from streamsift.kafka.producer import Producer
-from streamsift.kafka.records import NO_HEADERS, VARINT, body_room, encode_bodies, encode_headers, partitions_of
+from streamsift.kafka.records import NO_HEADERS, body_room, encode_bodies, encode_body, partitions_of
 from streamsift.kafka.topics import create_missing, input_config, plan_sources
 from streamsift.model import Arrivals, Origin, RunError, Value
 
@@ -32,7 +32,7 @@ class Outgoing(NamedTuple):
     timestamp: int | None = None
 
     def body(self) -> bytes:
-        return encode_bodies([self.key], [self.value], [VARINT[len(self.headers)] + encode_headers(self.headers)])[0]
+        return encode_body(self.key, self.value, self.headers)
 
 
 @dataclass(slots=True)
@@ -94,7 +94,7 @@ class Publisher:
         return cls(destination, producer, bool(created))
 
     async def publish(self, batch: Arrivals) -> None:
-        """Returns once the broker has acknowledged all of it. What is no record goes as it is, to become a dead letter."""
+        """Returns once all of it is acknowledged. What is no record goes as it is, to become a dead letter."""
         parcel, to = self._dealt(batch.values) or self._one_by_one(batch), self.destination
         try:
             await self._producer.send(parcel.bodies, {to.topic: to.config.max_bytes}, parcel.timestamps)

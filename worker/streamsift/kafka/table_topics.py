@@ -16,6 +16,7 @@ from streamsift.formats.tables import rows_from_json
 from streamsift.kafka.admin import Admin
 from streamsift.kafka.reader import Stamp, read_range
 from streamsift.kafka.session import Session
+from streamsift.model import RunError
 from streamsift.tables.table import Table
 
 _RESTLESS_SECONDS = 10.0
@@ -28,6 +29,7 @@ class TableTopic:
     def __init__(self, admin: Admin, name: str, topic: str, empty: Collection[str]) -> None:
         self.name = name
         self._admin, self._topic, self._empty = admin, topic, empty
+        self._lows: dict[TopicPartition, int] = {}
         self._positions: dict[TopicPartition, int] = {}
         self._latest: dict[object, tuple[Stamp, bytes | None]] = {}
         self._changed_at: float | None = None
@@ -39,7 +41,11 @@ class TableTopic:
 
     async def changed(self) -> Table | None:
         """A new version, once a change has stood still since the last call, so that a bulk update is taken whole."""
-        moved = await self._catch_up(await self._admin.stable_offsets([self._topic]))
+        try:
+            moved = await self._catch_up(await self._admin.stable_offsets([self._topic]))
+        except RunError:
+            self._lows = {}  # It is gone or forbidden, and may come back as another topic.
+            raise
         if moved and self._changed_at is None:
             self._changed_at = time.monotonic()
         if self._changed_at is None or (moved and time.monotonic() - self._changed_at < _RESTLESS_SECONDS):
@@ -48,12 +54,12 @@ class TableTopic:
         return await asyncio.to_thread(self._build)
 
     async def _catch_up(self, ends: Mapping[TopicPartition, int]) -> bool:
-        if ends == self._positions:
-            return False
         lows = await self._admin.low_watermarks([self._topic])
-        # The topic was made anew, or messages went before they were read: what is held may no longer be true.
-        if any(not lows.get(place, 0) <= at <= ends.get(place, -1) for place, at in self._positions.items()):
-            self._positions, self._latest = {}, {}
+        if (lows, ends) == (self._lows, self._positions):
+            return False
+        # Messages were removed, or the topic was made anew. Start again, to hold what a new worker would.
+        if lows != self._lows or any(at > ends.get(place, -1) for place, at in self._positions.items()):
+            self._lows, self._positions, self._latest = lows, {}, {}
         for place, end in ends.items():
             async for batch in read_range(self._admin, place, self._positions.get(place, lows[place]), end):
                 for offset, timestamp, key, value in zip(
