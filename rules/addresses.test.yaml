@@ -49,6 +49,6 @@ tests:
       warnings: [{step: whole_zip}]
 
   - name: With nothing to show where the street ends, it does not guess
-    record: {address: 27 Quillwort Sorrel Walnut Creek CA 94596}
+    record: {address: 27 Quillwort Sorrel Walnut Creek CA}
     expect:
       errors: [{step: split, code: unhandled_pattern}]

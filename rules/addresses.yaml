@@ -32,6 +32,7 @@ steps:
         typed: '$route|{$word|^|>|O|U|B [$word|^|O...] [U] T|C|R}'
         street: '{{$typed [[~] D|E]}|{$typed W}}:street'
         untyped: '{[D|E|W] $word|^|>|O [$word...]}:street'
+        bare: '{[D|E|W] $word|^|>|O [[$word...] +|V|A|L|D|E|W|T|R]}:street'  # does not end in a state
 
         town: '{[D|E|W] +|P|N|S|V|H|L [$name|-] [$name] [$name]}:city'
         city: '{~ [$other ~] {$word...}:city}|$town'
@@ -49,7 +50,7 @@ steps:
         - '$house $untyped {P|N [$name...]}:city $end'                           # 12 Camino Real San Mateo CA
         - '$house {[D|E|W] $name}:street {$name}:city $state $zip'               # 12 N Elm Avon OH 44011
         - '$house $street [$more] $partial'                                      # 12 N Elm St Avon
-        - '$house $untyped [$more] [~ $town] [~ $zip]'                           # 12 N Elm
+        - '$house $bare [$more] [~ $town] [~ $zip]'                              # 12 N Elm
         - '[$street|$other [$more] ~] $town {$state $zip}|{~ $end}'              # Elm St, Avon, OH 44011
 
   - check:

@@ -113,12 +113,14 @@ class Expander:
         self._words = {capitals: Memo(partial(self._expand_word, capitals)) for capitals in (True, False)}
 
     def expand_all(self, texts: list[str]) -> list[str]:
+        """Plain unlisted words, such as names and numbers that may never come again, bypass the memo."""
         joined = SPACED_END.join(texts)
-        listed, memo = self._ranks, self._words[joined.isupper()]
-        words = [
-            word if word.isalnum() and word.upper() not in listed and word.isascii() else memo[word]
-            for word in joined.split(" ")
-        ]
+        words, capitals = joined.split(" "), joined.isupper()
+        listed, memo = self._ranks, self._words[capitals]
+        if capitals:
+            words = [w if w not in listed and w.isalnum() and w.isascii() else memo[w] for w in words]
+        else:
+            words = [w if w.upper() not in listed and w.isalnum() and w.isascii() else memo[w] for w in words]
         return settle(texts, " ".join(words), self.expand, SPACED_END)
 
     def expand(self, text: str) -> str:

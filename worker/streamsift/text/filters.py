@@ -39,7 +39,8 @@ def lower(texts: list[str]) -> list[str]:
 
 
 def trim(texts: list[str]) -> list[str]:
-    return list(map(" ".join, map(str.split, texts)))
+    """White space other than a plain space is not printable, so most values need no splitting."""
+    return [text.strip() if "  " not in text and text.isprintable() else " ".join(text.split()) for text in texts]
 
 
 def to_ascii(texts: list[str]) -> list[str]:

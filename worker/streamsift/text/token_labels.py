@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import compress
+from operator import not_
 from typing import NamedTuple
 
 from streamsift.model import Bad
@@ -110,11 +112,10 @@ class TokenLabeller:
         for label, matcher, exclusive in self._rules:
             free.difference_update(labels)
             tested = list(free)
-            labels |= {
-                word: label if type(outcome) is bool else ALONE
-                for word, outcome in zip(tested, matcher.test_all(tested), strict=True)
-                if outcome is not exclusive
-            }
+            outcomes = matcher.test_all(tested)
+            labels |= dict.fromkeys(compress(tested, map(not_, outcomes) if exclusive else outcomes), label)
+            if set(map(type, outcomes)) != {bool}:
+                labels |= {word: ALONE for word, found in zip(tested, outcomes, strict=True) if type(found) is not bool}
         return settle(texts, spaced(map(labels.get, words, words)), self._labels)
 
     def _labels(self, text: str) -> str | Bad:
