@@ -50,7 +50,7 @@ class Broker:
     def __init__(self, address):
         self.address = address
         self._properties = {"bootstrap.servers": address, "log_level": 0, "reconnect.backoff.max.ms": 500}
-        self.admin = admin.AdminClient(self._properties)
+        self.admin = self._new_admin()
 
     def create(self, topic, partitions=1, config=None, replicas=-1):
         settings = {name: str(value) for name, value in (config or {}).items()}
@@ -65,7 +65,7 @@ class Broker:
 
     def delete(self, topic):
         self.admin.delete_topics([topic])[topic].result()
-        wait_for(lambda: topic not in self.topics(), f"{topic} to go")
+        wait_for(lambda: not self.partitions(topic), f"{topic} to go")
 
     def delete_records(self, topic):
         """Removes all that the topic holds, as retention would."""
@@ -74,11 +74,12 @@ class Broker:
             future.result()
 
     def topics(self):
-        """Metadata by name. Asking for all of them never creates one, as asking for one may."""
-        return self.admin.list_topics(timeout=PATIENCE).topics
+        """Metadata by name."""
+        return self._insist(lambda: self.admin.list_topics(timeout=5).topics)
 
     def partitions(self, topic):
-        return sorted(self.topics()[topic].partitions)
+        """The partition numbers: none, if the topic does not exist."""
+        return sorted(self._insist(lambda: self.admin.list_topics(topic, timeout=5).topics[topic].partitions))
 
     def config(self, topic):
         [future] = self.admin.describe_configs([admin.ConfigResource("topic", topic)]).values()
@@ -130,8 +131,7 @@ class Broker:
 
         As for any `read_committed` reader, a partition ends at its first open transaction.
         """
-        known = self.topics()
-        starts = [(topic, number, 0) for topic in topics if topic in known for number in known[topic].partitions]
+        starts = [(topic, number, 0) for topic in topics for number in self.partitions(topic)]
         return list(self._messages(starts, isolation))
 
     def holds_more(self, topic, starts):
@@ -167,11 +167,14 @@ class Broker:
 
     def committed(self, group, topic):
         """The group's offset for each partition that has one."""
-        [future] = self.admin.list_consumer_group_offsets([ck.ConsumerGroupTopicPartitions(group)]).values()
-        return {p.partition: p.offset for p in future.result().topic_partitions if p.topic == topic and p.offset >= 0}
+        request = [ck.ConsumerGroupTopicPartitions(group)]
+        answer = self._insist(
+            lambda: self.admin.list_consumer_group_offsets(request, request_timeout=5)[group].result()
+        )
+        return {p.partition: p.offset for p in answer.topic_partitions if p.topic == topic and p.offset >= 0}
 
     def group(self, group):
-        return self.admin.describe_consumer_groups([group])[group].result()
+        return self._insist(lambda: self.admin.describe_consumer_groups([group], request_timeout=5)[group].result())
 
     def assignments(self, group):
         """Each member's set of (topic, partition), by member id. Empty while the group rebalances."""
@@ -181,6 +184,22 @@ class Broker:
         return {
             m.member_id: {(p.topic, p.partition) for p in m.assignment.topic_partitions} for m in description.members
         }
+
+    def _new_admin(self):
+        return admin.AdminClient(self._properties | {"allow.auto.create.topics": False})
+
+    def _insist(self, ask):
+        """Asks again while leaders and coordinators move. After a restart, librdkafka may never find one again."""
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            try:
+                return ask()
+            except ck.KafkaException as error:
+                if time.monotonic() > deadline:
+                    raise
+                if error.args[0].code() == ck.KafkaError._TIMED_OUT:
+                    self.admin = self._new_admin()
+            time.sleep(0.1)
 
     def _messages(self, starts, isolation):
         if not starts:
@@ -198,17 +217,15 @@ class Broker:
 
     def _offsets(self, topic, spec, isolation=ck.IsolationLevel.READ_UNCOMMITTED):
         wanted = {ck.TopicPartition(topic, number): spec for number in self.partitions(topic)}
-        futures = self.admin.list_offsets(wanted, isolation_level=isolation)
-        return {place.partition: future.result().offset for place, future in futures.items()}
+
+        def ask():
+            futures = self.admin.list_offsets(wanted, isolation_level=isolation, request_timeout=5)
+            return {place.partition: future.result().offset for place, future in futures.items()}
+
+        return self._insist(ask) if wanted else {}
 
     def _wait_for_leaders(self, topic, partitions):
-        def led():
-            try:
-                return len(self.end_offsets(topic)) == partitions
-            except (KeyError, ck.KafkaException):
-                return False
-
-        wait_for(led, f"the leaders of {topic}")
+        wait_for(lambda: len(self.end_offsets(topic)) == partitions, f"the leaders of {topic}")
 
 
 class Process:
@@ -218,6 +235,7 @@ class Process:
         self._popen = popen
         self._log_file = log_file
         self.pid = popen.pid
+        self.awaited = False
         self.url = http_port and f"http://127.0.0.1:{http_port}"
 
     @property
@@ -230,6 +248,7 @@ class Process:
         return self._popen.poll()
 
     def wait(self, timeout=PATIENCE):
+        self.awaited = True
         return self._popen.wait(timeout)
 
     def terminate(self):
