@@ -21,6 +21,7 @@ V = TypeVar("V")
 
 _TIMEOUT = REQUEST_TIMEOUT_MS / 1000
 _LONGEST_REQUEST_MS = 120_000
+_NO_COORDINATOR = 15
 _CONNECTION_LIFE = 240.0
 """Seconds. aiokafka does not renew SASL sessions, and load balancers drop quiet connections without a word."""
 
@@ -96,6 +97,9 @@ class Cluster:
     async def coordinator(self, role: Role, key: str) -> Address:
         if (role, key) not in self._coordinators:
             found = await self.ask_any(FindCoordinatorRequest(key, role))
+            if found.error_code == _NO_COORDINATOR:
+                setting = "offsets.topic" if role is Role.GROUP else "transaction.state.log"
+                raise MovedError(f"'{key}' has no coordinator: is {setting}.replication.factor over the broker count?")
             check(found.error_code, *permission(role, key))
             self._coordinators[role, key] = Address(found.host, found.port)
         return self._coordinators[role, key]

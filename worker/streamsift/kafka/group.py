@@ -26,7 +26,7 @@ from streamsift.kafka.protocol import (
 )
 from streamsift.model import RunError
 
-SESSION_SECONDS = 9.0
+SESSION_SECONDS = 10.0
 """How long a dead worker keeps its partitions."""
 HEARTBEAT_SECONDS = 1.0
 

@@ -1,7 +1,5 @@
 """The group's offsets: reading them safely, and giving each partition its first one."""
 
-import asyncio
-import random
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -10,7 +8,7 @@ from aiokafka import TopicPartition
 from streamsift.kafka.admin import Admin
 from streamsift.kafka.cluster import Cluster, by_topic
 from streamsift.kafka.edition import Edition
-from streamsift.kafka.errors import DeniedError, PassingError
+from streamsift.kafka.errors import DeniedError, FencedError
 from streamsift.kafka.fetch import read
 from streamsift.kafka.headers import ORIGIN
 from streamsift.kafka.producer import Offset, Producer
@@ -63,23 +61,27 @@ async def ensure_offsets(admin: Admin, edition: Edition, counts: Mapping[str, in
     """
     group = edition.rules.name
     places = {TopicPartition(topic, number) for topic, count in counts.items() for number in range(count)}
-    while missing := places - (await read_progress(admin, group, places, stable=False)).keys():
-        producer = Producer(admin.cluster, f"{group}:start", group)
-        try:
-            await producer.start()
-            if missing := missing - (await read_progress(admin, group, missing, stable=True)).keys():
-                first_start = all(place in missing for place in places if place.topic == edition.rules.input_topic)
-                try:
-                    starts = await _starts(admin, edition, missing, first_start=first_start)
-                except RunError:
-                    # The output that was found may be that of a worker which has just fenced this one.
-                    if await read_progress(admin, group, missing, stable=False):
-                        continue
-                    raise
-                await producer.commit({}, {}, {place: start.stored() for place, start in starts.items()})
+
+    async def lacking(among: set[TopicPartition], *, stable: bool) -> set[TopicPartition]:
+        return among - (await read_progress(admin, group, among, stable=stable)).keys()
+
+    async def attempt() -> None:
+        if not (missing := await lacking(places, stable=False)):
             return
-        except PassingError:
-            await asyncio.sleep(random.uniform(0.1, 0.5))
+        producer = Producer(admin.cluster, f"{group}:start", group)
+        await producer.start()
+        if not (missing := await lacking(missing, stable=True)):
+            return
+        first_start = all(place in missing for place in places if place.topic == edition.rules.input_topic)
+        try:
+            starts = await _starts(admin, edition, missing, first_start=first_start)
+        except RunError:
+            if await lacking(missing, stable=False) != missing:
+                raise FencedError("the output is that of a worker which has only just started") from None
+            raise
+        await producer.commit({}, {}, {place: start.stored() for place, start in starts.items()})
+
+    await admin.retried(attempt)
 
 
 async def _starts(
