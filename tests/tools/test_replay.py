@@ -65,6 +65,12 @@ def test_run_twice_and_killed_once_each_record_passes_exactly_once(job, broker, 
     assert preview["failures"] == [{"step": "table_range:sku", "code": "key_not_found", "count": 100}]
     assert (job.replayed(), f"{job.name}.replayed" in broker.topics()) == ([], False)
 
+    topic = ["--topic", f"{job.name}.raw", "--broker", broker.address]
+    diff = job.project.cli("diff", job.rules, job.rules, "--old-table", "skus=old.csv", *topic, "--show", 300, "--json")
+    [change] = json.loads(diff.stdout)["changes"]
+    assert (change["was"], change["now"]) == ("invalid", "valid")
+    assert sorted(change["records"], key=str) == sorted(preview["passing"], key=str)
+
     killed = subprocess.run([sys.executable, "-c", KILLED_BEFORE_COMMIT, *job.arguments("--apply")])
     assert killed.returncode == -signal.SIGKILL
     assert len(broker.read(f"{job.name}.raw", isolation="read_uncommitted")) == 400
