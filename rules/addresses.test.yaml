@@ -49,6 +49,16 @@ tests:
       warnings: [{step: whole_zip}]
 
   - name: With nothing to show where the street ends, it does not guess
-    record: {address: 27 Quillwort Sorrel Walnut Creek CA}
+    record: {address: 27 Quillwort Sorrel Tansy Creek CA}
     expect:
       errors: [{step: split, code: unhandled_pattern}]
+
+  - name: A known town needs no comma or street type before it
+    record: {address: 27 Quillwort Sorrel Walnut Creek CA}
+    expect:
+      fields: {street: Quillwort Sorrel, city: Walnut Creek}
+
+  - name: A building after the street's type is no part of the street
+    record: {address: "12 Elm Rd The Pines, Avon, OH 44011"}
+    expect:
+      fields: {street: Elm Rd, other: The Pines, city: Avon}

@@ -1,7 +1,7 @@
 """Scores and times rules/addresses.yaml on labelled addresses, beside the usaddress library if it is installed.
 
 The file is JSON Lines of `{"address": text, "tokens": [[token, label], ...]}`, with usaddress's labels. A hash of the
-address puts each in the half that the rule set was tuned on, or in the half that was held back.
+address puts each in the three quarters that the rule set was tuned on, or in the quarter that was held back.
 """
 
 import argparse
@@ -43,11 +43,6 @@ def is_ordinary(tokens: list[tuple[str, str]]) -> bool:
     return all(parts_of(tokens).values()) and all(label.startswith(known) for _, label in tokens)
 
 
-def has_comma_before_city(row: dict) -> bool:
-    city = [label for _, label in row["tokens"]].index(LABELS["city"])
-    return city > 0 and row["tokens"][city - 1][0].endswith(",")
-
-
 def share(right: list[bool]) -> str:
     return f"{sum(right) / max(len(right), 1):.1%} of {len(right)}"
 
@@ -58,7 +53,8 @@ def is_right(found: Parts | None, row: dict) -> bool:
 
 
 def is_held_back(row: dict) -> bool:
-    return hashlib.sha256(row["address"].encode()).digest()[0] % 2 == 1
+    digest = hashlib.sha256(row["address"].encode()).digest()
+    return digest[0] % 2 == digest[1] % 2 == 1
 
 
 def rule_set() -> Splitter:
@@ -84,11 +80,10 @@ def measure(make: Callable[[], Splitter], rows: list[dict]) -> list[str]:
         found = split(addresses)
         seconds.append(time.process_time() - began)
     right = list(map(is_right, found, rows))
-    ordinary = [(good, row) for good, row in zip(right, rows, strict=True) if is_ordinary(row["tokens"])]
+    ordinary = [good for good, row in zip(right, rows, strict=True) if is_ordinary(row["tokens"])]
     refused = found.count(None)
     return [
-        share([good for good, _ in ordinary]),
-        share([good for good, row in ordinary if has_comma_before_city(row)]),
+        share(ordinary),
         share(right),
         f"{refused / len(rows):.1%}",
         f"{(len(rows) - sum(right) - refused) / len(rows):.1%}",
@@ -100,11 +95,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
     parser.add_argument("--part", choices=("held-back", "tuned", "all"), default="held-back")
+    parser.add_argument("--no-commas", action="store_true", help="take the commas out of each address")
     options = parser.parse_args()
     rows = [json.loads(line) for line in options.file.read_text("utf-8").splitlines()]
     rows = [row for row in rows if options.part in ("all", "held-back" if is_held_back(row) else "tuned")]
+    if options.no_commas:
+        rows = [row | {"address": row["address"].replace(",", "")} for row in rows]
     splitters = {"addresses.yaml": rule_set} | ({"usaddress": library} if find_spec("usaddress") else {})
-    header = ("Splitter", "Ordinary", "Of those, with a comma", "All", "Refused", "Wrong", "CPU µs each")
+    header = ("Splitter", "Ordinary", "All", "Refused", "Wrong", "CPU µs each")
     results = [[name, *measure(make, rows)] for name, make in splitters.items()]
     print_table(f"House, street, city, state and ZIP all right ({options.part})", header, results)
 
