@@ -84,7 +84,10 @@ class Site:
         self._expressions: list[Expression] = []
 
     def refuse(self, message: str, at: str | None = None) -> NoReturn:
-        self._compiler.document.refuse(message, self._node.line_of(at))
+        raise self.mistake(message, at) from None
+
+    def mistake(self, message: str, at: str | None = None) -> ConfigError:
+        return ConfigError(message, self._compiler.document.path, self._node.line_of(at))
 
     @contextmanager
     def at(self, text: str | None) -> Iterator[None]:

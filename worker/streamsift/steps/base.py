@@ -112,6 +112,9 @@ class Build(Protocol):
     def refuse(self, message: str, at: str | None = None) -> NoReturn:
         """Refuses the rule set, at the line of the step's key or value `at`, or else at the step."""
 
+    def mistake(self, message: str, at: str | None = None) -> ConfigError:
+        """The same without raising it, for a doubt."""
+
     def at(self, text: str | None) -> AbstractContextManager[None]:
         """Turns a ValueError into a refusal at the line of that key or value."""
 

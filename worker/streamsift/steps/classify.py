@@ -9,7 +9,6 @@ from streamsift.fields import Field
 from streamsift.formats.names import fold
 from streamsift.model import Bad, ConfigError
 from streamsift.steps.base import Build, Step, add_conversion
-from streamsift.steps.doubts import add_doubts
 from streamsift.steps.options import Name, Names
 from streamsift.text.classes import ClassEntry, Classifier, Reading, class_entry
 from streamsift.text.lists import CLASS_TABLES, read_list
@@ -82,7 +81,9 @@ class Classify(Step):
             _write_captures(read, readings, source, patterns, captures)
 
         build.add(run, reads=[source], writes=targets)
-        add_doubts(build, lambda: ((self.patterns[at], _NEVER) for at in patterns.never_chosen(classifier.classes())))
+        build.doubt(
+            lambda: (build.mistake(_NEVER, self.patterns[at]) for at in patterns.never_chosen(classifier.classes()))
+        )
 
     def classifier(self, build: Build) -> Classifier:
         shapes = []

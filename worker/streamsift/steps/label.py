@@ -9,7 +9,6 @@ from streamsift.batch import Batch
 from streamsift.fields import Field
 from streamsift.model import unknown
 from streamsift.steps.base import Build, Step, add_conversion
-from streamsift.steps.doubts import add_doubts
 from streamsift.steps.options import Name, Options
 from streamsift.text.character_labels import (
     CHARACTER_KINDS,
@@ -94,7 +93,7 @@ class Label(Step):
                 build.refuse(f"{option} is for token mode", at=option)
             rules = [_character_rule(build, rule) for rule in self.rules]
             add_conversion(build, source, target, CharacterLabeller(rules).label_all)
-            add_doubts(build, lambda: ((rules[order].label, _SHADOWED) for order in shadowed(rules)))
+            build.doubt(lambda: (build.mistake(_SHADOWED, rules[order].label) for order in shadowed(rules)))
             return
         splitter = Splitter(self.delimiters)
         token_rules = [
