@@ -32,6 +32,7 @@ SAVED_AS = {
     "title with a comma": "Parcels, March 2024\n\n" + SEMICOLONS,
     "export details": "Report:,Parcels\nExported:,2024-03-01\n" + CLEAN,
     "details and a gap": "Parcels\nExported by,ops\nRows,2\n\n" + CLEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
     "gzip": gzip.compress(CLEAN.encode()),
     **{codec: CLEAN.encode(codec) for codec in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")},
 }

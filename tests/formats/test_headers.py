@@ -20,6 +20,8 @@ from tests.formats.reading import numbered, records, table
         "name\nAda\nPike, Ada\nReed, Tom\n",
         "name\nPike, Ada\n",
         "name\n\nAda\nTom\n",
+        "date of loss\n\n2024-03-01\n2024-03-02\n",
+        "name of town\n\nBath\n\nYork\n",
     ],
 )
 def test_no_row_is_lost_to_a_header_taken_for_a_title(save, content):
@@ -82,3 +84,7 @@ def test_rows_of_units_and_totals_are_read_with_a_warning(save, caplog):
         "a.csv:2: this looks like a row of units, and is read as data",
         "a.csv:4: this looks like a row of totals, and is read as data",
     ]
+
+
+def test_a_title_above_a_table_of_one_column_is_passed_over(save):
+    assert table(save("a.csv", "Blocked codes for March\n\ncode\nA\n")) == (["code"], [(4, ("A",))])

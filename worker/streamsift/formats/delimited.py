@@ -39,6 +39,8 @@ def read_delimited(text: Text, suffix: str, names: Collection[str], *, is_table:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_ROW))
     blocks = text.blocks()
     head = next(blocks, ["\n"])
+    if head[0].startswith("```"):
+        head, blocks = _unfenced(head), map(_unfenced, blocks)
     if told := _SEPARATOR_LINE.fullmatch(head[0]):
         head[0] = "\n"
     sample = list(islice((line for line in head if not (is_table and line.startswith("# "))), HEAD_ROWS))
@@ -48,6 +50,11 @@ def read_delimited(text: Text, suffix: str, names: Collection[str], *, is_table:
         if text.fault("".join([raw for _, _, raw in rows])):
             rows = [(line, text.fault(raw) or cells, raw) for line, cells, raw in rows]
         yield rows
+
+
+def _unfenced(lines: list[str]) -> list[str]:
+    """Text copied from a chat or a README brings its code fence along."""
+    return ["\n" if line.startswith("```") else line for line in lines]
 
 
 def _find_separator(lines: list[str]) -> str:

@@ -41,6 +41,7 @@ def find_header(head: Sequence[Row], names: Collection[str], *, comments: bool) 
     gaps = [place > before + 1 for before, place in zip([places[0], *places], places, strict=False)]
     candidates = range(min(len(rows), _MOST_TITLE_ROWS))
     by_shape = max((at for at in candidates[1:] if _is_under_titles(rows, at, gaps[at])), default=0)
+    by_shape = by_shape or int(_is_titled_list(rows, gaps))
 
     wanted = set(map(fold, names))
     matches = [len(wanted.intersection(map(fold, rows[at]))) for at in candidates]
@@ -80,6 +81,14 @@ def _is_under_titles(rows: Sequence[list[str]], at: int, has_gap: bool) -> bool:
     if has_gap and all(_NOTE.search(" ".join(row)) or _filled(row) < width for row in above):
         return widest <= width
     return 2 * widest <= width or (widest < width and all(_NOTE.search(" ".join(row)) for row in above))
+
+
+def _is_titled_list(rows: Sequence[list[str]], gaps: Sequence[bool]) -> bool:
+    """With one column, width tells nothing: a title is a phrase that stands apart above a shorter label."""
+    if list(gaps[1:3]) != [True, False] or any(_filled(row) > 1 for row in rows):
+        return False
+    title, label = (len("".join(row).split()) for row in rows[:2])
+    return title >= 3 and title > label and _are_labels(rows[1])
 
 
 def _filled(cells: Sequence[str]) -> int:
