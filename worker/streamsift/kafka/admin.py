@@ -5,6 +5,7 @@ lets the broker create any topic that it asks about. So this sends the requests 
 """
 
 import asyncio
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
@@ -31,12 +32,15 @@ T = TypeVar("T")
 COMMAND_PATIENCE = 15.0
 """How many seconds a command waits for a broker. A worker waits for ever."""
 
+_STUCK_SECONDS, _QUIET_SECONDS = 20.0, 600.0
 _TOPIC_EXISTS = 36
 # The partitions, replication or settings asked for are impossible, or deleting topics is switched off.
 _REFUSED = {37, 38, 39, 40, 73}
 _LATEST, _EARLIEST = -1, -2
 _TOPIC_RESOURCE = 2
 _BROKER_TIMEOUT_MS = REQUEST_TIMEOUT_MS // 2
+
+log = logging.getLogger("streamsift.kafka")
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,8 @@ class Admin:
         self.settings = settings
         self._patience = patience
         self.cluster = Cluster(settings)
+        self._probe = Probe(settings)
+        self._quiet_until = 0.0
 
     async def __aenter__(self) -> Self:
         return self
@@ -168,15 +174,23 @@ class Admin:
 
     async def retried(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Repeats an attempt, which must be safe to repeat whatever became of the last one."""
-        started, pause = time.monotonic(), 0.02
+        began = time.monotonic()
+        stuck_since, pause = began, 0.02
         while True:
             try:
                 return await attempt()
             except PassingError as error:
                 self.cluster.forget_places()
-                reason = (await Probe(self.settings).outage() if error.__cause__ else None) or error
-                if self._patience is not None and time.monotonic() - started > self._patience:
-                    raise RunError(f"gave up on Kafka after {self._patience:g} seconds: {reason}") from None
+                outage = await self._probe.outage() if error.__cause__ else None
+                now = time.monotonic()
+                if self._patience is not None and now - began > self._patience:
+                    raise RunError(f"gave up on Kafka after {self._patience:g} seconds: {outage or error}") from None
+                # An outage is reported by whoever watches the broker. A wait with the broker there would be silent.
+                if outage:
+                    stuck_since = now
+                elif now - stuck_since > _STUCK_SECONDS and now > self._quiet_until:
+                    self._quiet_until = now + _QUIET_SECONDS
+                    log.warning("the broker answers, but this is still waited for: %s", error)
             await asyncio.sleep(pause)
             pause = min(pause * 2, 1.0)
 
