@@ -7,7 +7,7 @@ import time
 import confluent_kafka as ck
 import pytest
 
-from tests.broker import headers_of, unique
+from tests.broker import headers_of, unique, wait_for
 
 # Dies with its records written and their transaction still open.
 KILLED_BEFORE_COMMIT = """
@@ -117,3 +117,16 @@ def test_a_route_that_reshapes_its_messages_gives_back_the_record_as_it_came(job
     done = job.project.cli(*job.arguments("--apply"))
     assert f"1 of 1 records in {job.name}.invalid would now pass, and were published" in done.stdout
     assert [(m.key(), m.value().decode(), m.partition()) for m in job.replayed()] == [(b"own", message["value"], 1)]
+
+
+def test_a_reject_older_than_the_inputs_retention_is_not_removed_before_it_is_read(job, broker):
+    job.rules, long_ago = job.project.rules(f"name: {job.name}"), int(time.time() - 30 * 86_400) * 1000
+    source, rejects, witness = (broker.create(f"{job.name}.{end}") for end in ("raw", "invalid", "witness"))
+    provenance = {"origin": f"{source}/0/7", "timestamp": str(long_ago), "errors": "step=missing"}
+    headers = {f"streamsift.{name}": value for name, value in provenance.items()}
+    broker.produce(rejects, [{"value": '{"_original": {"n": 1}}', "headers": headers}])
+    assert job.replay("--apply")["published"] == 1
+    for sweep in 1, 2:
+        broker.produce(witness, [{"value": "as old", "timestamp": long_ago}])
+        wait_for(lambda sweep=sweep: broker.start_offsets(witness)[0] == sweep, "retention to do its round")
+    assert [m.timestamp()[1] for m in job.replayed()] == [long_ago]

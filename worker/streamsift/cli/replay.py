@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamsift.cli import common
-from streamsift.cli.broker import BrokerOption, KafkaConfigOption, warn_of_expiry
+from streamsift.cli.broker import BrokerOption, KafkaConfigOption
 
 if TYPE_CHECKING:
     from streamsift.tools.replay import Outcome, Replay
@@ -48,7 +48,6 @@ def replay(
         _print_json(result, apply)
     else:
         _print_text(result, apply, source, loaded.input_topic)
-    warn_of_expiry(loaded.input_topic, result.expired)
 
 
 def _print_text(result: "Replay", applied: bool, source: str, topic: str) -> None:

@@ -44,6 +44,9 @@ class Ledger:
         bodies = {**parcel.bodies, self._place: [Outgoing(mark, b"").body() for mark in marks]}
         limits = {to.topic: to.config.max_bytes, self._place.topic: USUAL_BATCH_BYTES}
         try:
+            # Retention goes by a segment's newest timestamp, and ours are old. An empty transaction's marker is new.
+            await self._producer.begin(parcel.bodies)
+            await self._producer.end()
             await self._producer.commit(bodies, limits, {}, parcel.timestamps)
         except PassingError as error:
             cause = "another replay of this rule set has taken over" if isinstance(error, FencedError) else error

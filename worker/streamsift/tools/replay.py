@@ -36,7 +36,6 @@ class Replay:
     """Where those that pass were in the input."""
     failures: Counter[tuple[str, str]] = field(default_factory=Counter)
     """What the others still fail on, by step and code."""
-    expired: int = 0
 
 
 class _Reject(NamedTuple):
@@ -78,7 +77,6 @@ class _Replayer:
             for rejects in self._rejects(self._result.outcomes):
                 self._settle(rejects, context)
                 on_progress(self._result)
-        self._result.expired = self._input.expired
         return self._result
 
     def _look_up_input(self) -> None:
