@@ -86,3 +86,10 @@ def test_init_writes_a_project_that_runs_and_passes_its_tests(project):
     project.write("new/rules.yaml", "mine")
     assert project.cli("init", "new").returncode == 2
     assert (project.folder / "new/rules.yaml").read_text() == "mine"
+
+
+def test_a_field_that_the_input_spells_otherwise_is_pointed_out(ready):
+    ready.write("typo.csv", "id,citty\n1,Leeds\n")
+    assert "the rules read 'city', and the first records of typo.csv have only 'citty'" in (
+        ready.cli("run", "rules.yaml", "typo.csv").stderr
+    )

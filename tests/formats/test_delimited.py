@@ -151,3 +151,9 @@ def test_a_file_that_cannot_be_read_is_refused_with_the_cause(save, content, say
 @pytest.mark.parametrize("content", ["", "\n \n", "\ufeff", "a,b\n", "Parcels\n\na,b\n"])
 def test_a_file_with_no_rows_has_no_records(save, content):
     assert records(save("a.csv", content)) == []
+
+
+@pytest.mark.parametrize(("town", "codec"), [("Москва", "cp1251"), ("Θεσσαλονίκη", "cp1253")])
+def test_another_script_is_not_passed_off_as_windows_1252(save, town, codec):
+    row = f"1,{town}".encode(codec)
+    assert numbered(save("a.csv", b"id,town\n" + row)) == [(2, ("undecodable", row))]

@@ -37,6 +37,8 @@ def run(
         summary = run_files(
             loaded, inputs, context, out, format.value, lambda batch, so_far: show(so_far.records, batch.progress)
         )
+    for hint in summary.hints:
+        common.err.print(f"warning: {common.printable(hint)}", style="yellow")
     (_print_json if json else _print_text)(summary)
     if report:
         from streamsift.tools.report import write_run_report

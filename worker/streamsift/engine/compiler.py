@@ -40,7 +40,8 @@ class Compiler:
 
     def __init__(self, shelf: Shelf) -> None:
         self.shelf, self.document = shelf, shelf.definition.document
-        self.field_names: dict[str, None] = {}
+        self.field_names: dict[str, bool] = {}
+        """Every field that is named, and whether it is read before any step has written it."""
         self.step_names: dict[str, frozenset[str]] = {}
         """What `failed()` may name, with the steps that each stands for: a group stands for its members."""
         self.window_specs: list[WindowSpec] = []
@@ -101,7 +102,7 @@ class Site:
         if field.in_message and field.parts[1:] and field.parts[1] not in _MESSAGE_PARTS:
             self.refuse(unknown("field", name, [f"_kafka.{part}" for part in _MESSAGE_PARTS]), name)
         self._first_field = self._first_field or name
-        self._compiler.field_names[name] = None
+        self._compiler.field_names.setdefault(name, True)
         return field
 
     def expression(self, text: str, resolve: Callable[[str], Evaluator | None] | None = None) -> Expression:
@@ -146,6 +147,7 @@ class StepBuild(Site):
         return next(name for name in names if name not in taken)
 
     def target(self, name: str) -> Field:
+        self._compiler.field_names.setdefault(name, False)
         field = self.field(name)
         if field.parts[0] in RESERVED_KEYS:
             self.refuse(f"a step cannot write '{name}'; give it another field to write, as with 'into'", name)

@@ -120,6 +120,9 @@ class Document:
             line = text.count("\n", 0, error.position) + 1
             self.refuse("holds a byte that is not text here; save the file as UTF-8", line)
         except MarkedYAMLError as error:
+            if pasted := re.search("(?m)(^ *|[:-])\xa0", text):
+                line = text.count("\n", 0, pasted.end()) + 1
+                self.refuse("a no-break space, as web pages have, is no space to YAML; type it again", line)
             self.refuse(_not_yaml(error), (error.problem_mark or error.context_mark).line + 1)
         except RecursionError:
             self.refuse("is nested too deeply, or an anchor holds itself", 1)

@@ -63,6 +63,7 @@ class RuleSet:
         by_default = [f"{self.name}.valid" if f"{self.name}.valid" in self.routes else self.unrouted]
         self.tombstone_topics = self.input.tombstones or by_default
         self.field_names = list(compiler.field_names)
+        self.input_names = [name for name, is_read in compiler.field_names.items() if is_read]
         self.window_specs = compiler.window_specs
         self.files_only = compiler.files_only
         self.table_versions = {name: shelf.loaded[name].version for name in definition.tables if name in shelf.loaded}

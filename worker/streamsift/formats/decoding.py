@@ -13,6 +13,7 @@ _BEYOND_ASCII = re.compile(rb"[\x80-\xff]+")
 _STRAY_BYTE = re.compile("[\ud800-\udfff]")
 _TAIL = "[" + bytes(range(0x80, 0xC0)).decode("cp1252", "ignore") + "]"
 _UTF8_AS_1252 = re.compile(f"[ÂÃ]{_TAIL}|â[€‚]{_TAIL}|(?:[Ä-ï]{_TAIL}{{1,2}}){{2}}")
+_OTHER_SCRIPT_AS_1252 = re.compile("[À-ÿ]{5}")
 
 
 def is_wide(source: Source) -> bool:
@@ -71,8 +72,12 @@ class Text:
             return None
         if _STRAY_BYTE.search(text):
             return Dead("undecodable", f"a byte is not valid {self._encoding}, the encoding of the file")
-        if not self._is_given and self._encoding == "Windows-1252" and _UTF8_AS_1252.search(text):
+        if self._is_given or self._encoding != "Windows-1252":
+            return None
+        if _UTF8_AS_1252.search(text):
             return Dead("undecodable", "this line is UTF-8, but others are Windows-1252; save the file in one encoding")
+        if _OTHER_SCRIPT_AS_1252.search(text):
+            return Dead("undecodable", "this line is in a code page other than Windows-1252; save the file as UTF-8")
         return None
 
     def raw(self, text: str) -> bytes:

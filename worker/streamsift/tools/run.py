@@ -6,12 +6,16 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from streamsift.batch import Context
 from streamsift.engine.ruleset import Judged, RuleSet
+from streamsift.fields import Field, top_keys
+from streamsift.formats.codec import decode_records
 from streamsift.formats.inputs import FileBatch, read_input
+from streamsift.formats.names import fold
 from streamsift.formats.outputs import Writer, dead_line, open_writer
 from streamsift.formats.source import STDIN
 from streamsift.model import ConfigError, Failure, RunError, Severity
@@ -39,6 +43,7 @@ class Summary:
     """For each cause, where it first came up and what it said."""
     files: dict[str, Path] = field(default_factory=dict)
     seconds: float = 0.0
+    hints: list[str] = field(default_factory=list)
 
     @property
     def valid(self) -> int:
@@ -85,6 +90,8 @@ def run_files(
             for batch in _batches(inputs, rules.field_names):
                 context.now = time.time_ns() // 1000
                 judged = rules.judge_batch(batch, context)
+                if not summary.records:
+                    summary.hints = list(_misspelt(rules, batch))
                 summary.count(batch, judged)
                 values = {topic: output.values for topic, output in judged.outputs.items()}
                 if judged.dead:
@@ -98,6 +105,16 @@ def run_files(
         raise RunError(f"{error.filename or out}: {error.strerror or error}") from error
     summary.seconds = time.perf_counter() - started
     return summary
+
+
+def _misspelt(rules: RuleSet, batch: FileBatch) -> Iterator[str]:
+    """A field that the input lacks is just null, so a slip in its name could otherwise pass for a finding."""
+    present = set().union(*decode_records(batch.values)[0])
+    spare = {fold(key): key for key in present.difference(top_keys(map(Field, rules.field_names)))}
+    for name in rules.input_names:
+        if present.isdisjoint(top_keys([Field(name)])):
+            for near in get_close_matches(fold(name), spare, n=1, cutoff=0.8):
+                yield f"the rules read '{name}', and the first records of {batch.file} have only '{spare[near]}'"
 
 
 def _batches(inputs: Iterable[str], names: list[str]) -> Iterator[FileBatch]:
