@@ -27,6 +27,14 @@ _NOT_A_NUMBER = Bad("unparsable", "not a number")
 _TOO_LARGE = Bad("unparsable", f"a number of over {MAX_DIGITS:,} digits")
 _COMMA = Bad("unparsable", 'a comma may be a decimal comma or mark thousands; give a format, "1.234,56" or "1,234.56"')
 _SEPARATORS = Bad("unparsable", 'not a plain number; give a format that shows its separators, such as "1.234,56"')
+_NEAR_MISSES = [
+    (re.compile(pattern).fullmatch, Bad("unparsable", f"not a number: {cause}"))
+    for pattern, cause in [
+        (r"\([0-9.,]+\)|[0-9.,]+-", "a negative one has its minus sign in front"),
+        (r"-?[$€£¥₹] ?-?[0-9.,]+|-?[0-9.,]+ ?[%$€£¥₹]", "remove the currency or percent sign first, with a filter"),
+        (r"-?(?![0-9])\d[\d.,]*", "its digits are not the plain 0 to 9"),
+    ]
+]
 
 
 def number_reader(format: str | None = None) -> Callable[[str], Number | Bad]:
@@ -49,7 +57,7 @@ def number_reader(format: str | None = None) -> Callable[[str], Number | Bad]:
         if parts := match(text):
             return _assemble(*parts.groups())
         if not _NUMERIC(text):
-            return _NOT_A_NUMBER
+            return next((cause for fits, cause in _NEAR_MISSES if fits(text)), _NOT_A_NUMBER)
         return _COMMA if format is None and "," in text else misfit
 
     return read
