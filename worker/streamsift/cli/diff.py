@@ -5,7 +5,6 @@ import typer
 
 from streamsift.cli import common, source
 from streamsift.cli.broker import BrokerOption, KafkaConfigOption
-from streamsift.engine.load import load
 from streamsift.model import Record
 from streamsift.tools.diff import Change, compare
 
@@ -29,8 +28,9 @@ def diff(
 ) -> None:
     """Show which records a change of rules or tables would give another verdict or route. Exits with 1 if any."""
     both = common.stand_ins(table)
-    before = load(old, ({} if old.resolve() == new.resolve() else both) | common.stand_ins(old_table))
-    after = load(new, both | common.stand_ins(new_table))
+    old_tables = ({} if old.resolve() == new.resolve() else both) | common.stand_ins(old_table)
+    before = source.load_rules(old, old_tables, broker, kafka_config)
+    after = source.load_rules(new, both | common.stand_ins(new_table), broker, kafka_config)
     batches = source.read_source(inputs, topic, broker, kafka_config, last, [*after.field_names, *before.field_names])
     with common.progress("Comparing") as advance:
         result = compare(before, after, batches, show, lambda batch, done: advance(done, source.fraction_read(batch)))

@@ -7,7 +7,6 @@ import typer
 
 from streamsift.cli import common, source
 from streamsift.cli.broker import BrokerOption, KafkaConfigOption
-from streamsift.engine.load import load
 from streamsift.model import ConfigError, RunError
 from streamsift.tools.profile import MOST_FIELDS, FieldProfile, Profile, profile_input
 from streamsift.tools.profile_counts import Common
@@ -34,7 +33,7 @@ def profile(
     """Show what each field holds, and suggest rules and class-table lines."""
     if suggest and suggest.exists():
         raise ConfigError("this file exists already; give --suggest a new name", suggest)
-    loaded = load(rules, common.stand_ins(table)) if rules else None
+    loaded = source.load_rules(rules, common.stand_ins(table), broker, kafka_config) if rules else None
     batches = source.read_source(inputs, topic, broker, kafka_config, last, loaded.field_names if loaded else ())
     places = inputs or [str(topic)]
     with common.progress("Profiling") as show:

@@ -1,11 +1,13 @@
 """Where `profile` and `diff` get their records: files, or a topic."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from streamsift.engine.load import load, read_definition
+from streamsift.engine.ruleset import RuleSet
 from streamsift.formats.inputs import FileBatch, read_input
 from streamsift.model import Arrivals, ConfigError
 
@@ -17,6 +19,20 @@ TopicOption = Annotated[
     str | None, typer.Option("--topic", metavar="TOPIC", help="Read this topic instead, without joining any group.")
 ]
 LastOption = Annotated[int | None, typer.Option("--last", metavar="N", min=1, help="Only the topic's last N records.")]
+
+
+def load_rules(path: Path, stand_ins: Mapping[str, Path], broker: str | None, kafka_config: Path | None) -> RuleSet:
+    """With a broker at hand, a `topic:` table needs no file to stand in for it."""
+    definition = read_definition(path)
+    unread = [name for name, table in definition.tables.items() if table.topic and name not in stand_ins]
+    if not (unread and (broker or kafka_config)):
+        return load(path, stand_ins)
+    from streamsift.kafka.session import Session
+    from streamsift.kafka.settings import read_settings
+    from streamsift.kafka.table_topics import load_with_topics
+
+    with Session(read_settings(broker, kafka_config)) as session:
+        return load_with_topics(session, definition, stand_ins)
 
 
 def read_source(
