@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.broker import unique
+from tests.broker import unique, wait_for
 
 
 @pytest.fixture
@@ -54,12 +54,20 @@ def test_a_stand_in_becomes_the_message(broker, send, name):
 
 def test_what_the_topic_cannot_take_is_named_and_the_rest_is_sent(project, broker, send, name):
     topic = broker.create(f"{name}.raw", 1, {"max.message.bytes": 1000, "cleanup.policy": "compact,delete"})
-    records = [{"_kafka": {"key": "a"}, "x": "x" * 1000}, {"x": 1}, {"_kafka": {"key": "b", "timestamp": 5}}]
+    records = [{"_kafka": {"key": "a"}, "x": "x" * 1000}, {"x": 1}, {"_kafka": {"key": "b"}}]
     done = send(project.write("in.jsonl", "\n".join(map(json.dumps, records))).name)
     assert (done.returncode, broker.end_offsets(topic)) == (1, {0: 1})
     assert "in.jsonl:1: not sent: larger than" in done.stderr
     assert "in.jsonl:2: not sent: the topic is compacted" in done.stderr
-    assert "older than the retention.ms" in done.stderr
+
+
+def test_retention_leaves_an_old_record_to_be_read(broker, send, name):
+    topic, witness = broker.create(f"{name}.raw", 2), broker.create(f"{name}.witness")
+    assert send("-", stdin='{"_kafka": {"timestamp": 5}}\n' * 2).returncode == 0
+    for sweep in 1, 2:
+        broker.produce(witness, [{"value": "as old", "timestamp": 5}])
+        wait_for(lambda sweep=sweep: broker.start_offsets(witness)[0] == sweep, "retention to do its round")
+    assert [m.timestamp()[1] for m in broker.read(topic)] == [5, 5]
 
 
 def test_a_missing_file_is_found_before_anything_is_sent(project, broker, send, name):

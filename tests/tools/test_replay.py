@@ -14,7 +14,7 @@ KILLED_BEFORE_COMMIT = """
 import os, signal
 from streamsift.cli.main import main
 from streamsift.kafka.producer import Producer
-Producer.end = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
+Producer.send_offsets = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
 main()
 """
 
@@ -119,6 +119,7 @@ def test_a_route_that_reshapes_its_messages_gives_back_the_record_as_it_came(job
     assert [(m.key(), m.value().decode(), m.partition()) for m in job.replayed()] == [(b"own", message["value"], 1)]
 
 
+@pytest.mark.slow
 def test_a_reject_older_than_the_inputs_retention_is_not_removed_before_it_is_read(job, broker):
     job.rules, long_ago = job.project.rules(f"name: {job.name}"), int(time.time() - 30 * 86_400) * 1000
     source, rejects, witness = (broker.create(f"{job.name}.{end}") for end in ("raw", "invalid", "witness"))

@@ -48,11 +48,6 @@ def send(
     else:
         new = ", which was created," if publisher.created else ""
         common.out.print(f"Sent {publisher.sent:,} records to {topic}{new} in {seconds:.2f} s")
-    if expired := publisher.destination.expired:
-        common.err.print(
-            f"warning: {expired:,} records have a _kafka.timestamp older than the retention.ms of {topic}, "
-            f"so the broker may remove them within minutes unless a worker is running"
-        )
     for origin, reason in publisher.refusals:
         common.err.print(common.printable(f"{origin.source}:{origin.position}: not sent: {reason}"))
     if publisher.refused:

@@ -68,9 +68,9 @@ class TopicConfig:
 
     def has_expired(self, age_ms: int) -> bool:
         """Whether retention may remove a message that is written with a timestamp so old."""
-        kept_ms = int(self.values.get("retention.ms", -1))
+        kept_ms = int(self.values.get("retention.ms", 604_800_000))
         stamped_anew = self.values.get("message.timestamp.type") == "LogAppendTime"
-        return "delete" in self.values.get("cleanup.policy", "") and 0 <= kept_ms < age_ms and not stamped_anew
+        return "delete" in self.values.get("cleanup.policy", "delete") and 0 <= kept_ms < age_ms and not stamped_anew
 
 
 class Admin:

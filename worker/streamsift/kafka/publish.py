@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import repeat
 from typing import NamedTuple
+from uuid import uuid4
 
 from aiokafka import TopicPartition
 
@@ -50,8 +51,8 @@ class Destination:
         self.topic, self.config = topic, config
         self.places = [TopicPartition(topic, partition) for partition in range(partitions)]
         self.room = body_room(config.max_bytes) - _TIME_BYTES
-        self.expired = 0
-        """How many messages were added with a timestamp that is already past the topic's retention."""
+        self.backdated = False
+        """Whether a message has been added that by its timestamp has used up half of the topic's retention."""
         # Runs that each send a record or two should not all begin at the same partition.
         self.turn = time.time_ns() // 1000
 
@@ -66,17 +67,29 @@ class Destination:
             self.turn += message.key is None
             [partition] = partitions_of([message.key], [Source(self.topic, self.turn)], len(self.places))
         timestamp = now if message.timestamp is None else message.timestamp
-        self.expired += self.config.has_expired(now - timestamp)
+        self.backdated |= self.config.has_expired(2 * (now - timestamp))
         parcel.bodies[self.places[partition]].append(body)
         parcel.timestamps[self.places[partition]].append(timestamp)
         return None
+
+    async def mark_present(self, producer: Producer) -> None:
+        """Holds retention off the old timestamps that follow. Starting `producer` again waits for the markers.
+
+        A log is trimmed from its start, up to the first recent timestamp. An empty transaction's marker has one, and
+        no reader sees it.
+        """
+        await producer.begin(self.places)
+        await producer.end()
+        await producer.start()
 
 
 class Publisher:
     """Idempotent, so that a retry doubles nothing. Not transactional, so that each record can be read at once."""
 
-    def __init__(self, destination: Destination, producer: Producer, created: bool) -> None:
-        self.destination, self.created, self._producer = destination, created, producer
+    def __init__(self, admin: Admin, name: str, destination: Destination, created: bool) -> None:
+        self.destination, self.created = destination, created
+        self._producer = Producer(admin.cluster, None)
+        self._marker: Producer | None = Producer(admin.cluster, f"{name}.send.{uuid4()}")
         self.sent = self.refused = 0
         self.refusals: list[tuple[Origin, str]] = []
         """The first few."""
@@ -89,14 +102,18 @@ class Publisher:
         destination = Destination(
             topic, (await admin.partitions([topic]))[topic], await input_config(admin, source.spec)
         )
-        producer = Producer(admin.cluster, None)
-        await admin.retried(producer.start)
-        return cls(destination, producer, bool(created))
+        publisher = cls(admin, definition.name, destination, bool(created))
+        await admin.retried(publisher._producer.start)
+        return publisher
 
     async def publish(self, batch: Arrivals) -> None:
         """Returns once all of it is acknowledged. What is no record goes as it is, to become a dead letter."""
         parcel, to = self._dealt(batch.values) or self._one_by_one(batch), self.destination
         try:
+            if to.backdated and self._marker:
+                await self._marker.start()
+                await to.mark_present(self._marker)
+                self._marker = None
             await self._producer.send(parcel.bodies, {to.topic: to.config.max_bytes}, parcel.timestamps)
         except (PassingError, RunError) as error:
             start = batch.origin(0)

@@ -26,6 +26,7 @@ class Ledger:
         self._admin, self._definition = admin, definition
         self._place = TopicPartition(f"{definition.name}.replayed", 0)
         self._producer = Producer(admin.cluster, f"{definition.name}.replay")
+        self._marked = False
 
     async def claim(self) -> None:
         """Shuts out every other replay of this rule set, and settles one that was killed. Call it before `read`."""
@@ -44,9 +45,9 @@ class Ledger:
         bodies = {**parcel.bodies, self._place: [Outgoing(mark, b"").body() for mark in marks]}
         limits = {to.topic: to.config.max_bytes, self._place.topic: USUAL_BATCH_BYTES}
         try:
-            # Retention goes by a segment's newest timestamp, and ours are old. An empty transaction's marker is new.
-            await self._producer.begin(parcel.bodies)
-            await self._producer.end()
+            if to.backdated and not self._marked:
+                await to.mark_present(self._producer)
+                self._marked = True
             await self._producer.commit(bodies, limits, {}, parcel.timestamps)
         except PassingError as error:
             cause = "another replay of this rule set has taken over" if isinstance(error, FencedError) else error
