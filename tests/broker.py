@@ -94,7 +94,8 @@ class Broker:
         wait_for(lambda: wanted.items() <= self.config(topic).items(), f"the settings of {topic}")
 
     def producer(self, properties=None):
-        ours = {"enable.idempotence": True, "message.max.bytes": 64 << 20, "queue.buffering.max.messages": 0}
+        """One request at a time keeps order. An idempotent librdkafka producer spins a core on a new broker."""
+        ours = {"max.in.flight": 1, "message.max.bytes": 64 << 20, "queue.buffering.max.messages": 0}
         return ck.Producer(self._properties | ours | (properties or {}))
 
     def produce(self, topic, messages, producer=None):

@@ -10,6 +10,7 @@ import argparse
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 import psutil
@@ -19,38 +20,38 @@ from tests.broker import Broker, Workers
 from tests.faults.job import Job
 
 SAMPLE_SECONDS = 5
-ALLOWED_GROWTH = {"memory_mib": 1.05, "shuffle_offsets": 1.3, "window_offsets": 1.2}
-"""Of the peaks. What is retained rises and falls between trimmings. With none, it would grow by half."""
+SEGMENT_BYTES = 2**20
+"""A broker frees disk a segment at a time. With the usual size, so modest a load would not fill one."""
+ALLOWED_GROWTH = {"memory_mib": 1.05, "shuffle_mib": 1.25, "window_mib": 1.25}
+"""Of the peaks. A topic's size rises and falls between trimmings. With none, its peak would grow by half."""
 
 
 class Sample(NamedTuple):
     minutes: float
     memory_mib: float
-    shuffle_offsets: int
-    window_offsets: int
-    disk_mib: float
+    shuffle_mib: float
+    window_mib: float
 
 
-def retained(broker, topic):
-    starts = broker.start_offsets(topic)
-    return sum(end - starts[partition] for partition, end in broker.end_offsets(topic).items())
+def mib_on_disk(cluster, topic):
+    size = 0
+    for segment in (cluster.nodes[0].folder / "data").glob(f"{topic}-*/*.log"):
+        with suppress(FileNotFoundError):
+            size += segment.stat().st_size
+    return size / 2**20
 
 
 def take_sample(cluster, job, workers, started):
-    data = cluster.nodes[0].folder / "data"
-    segments = [file for topic in (job.shuffle, job.window) for file in data.glob(f"{topic}-*/*.log")]
-    return Sample(
-        (time.monotonic() - started) / 60,
-        sum(psutil.Process(worker.pid).memory_info().rss for worker in workers) / 2**20,
-        retained(job.broker, job.shuffle),
-        retained(job.broker, job.window),
-        sum(file.stat().st_size for file in segments) / 2**20,
-    )
+    memory = sum(psutil.Process(worker.pid).memory_info().rss for worker in workers) / 2**20
+    minutes = (time.monotonic() - started) / 60
+    return Sample(minutes, memory, mib_on_disk(cluster, job.shuffle), mib_on_disk(cluster, job.window))
 
 
 def soak(cluster, job, minutes, rate):
     workers, samples = [job.start(), job.start()], []
     job.wait_for_group(2)
+    for topic in (job.shuffle, job.window):
+        job.broker.configure(topic, {"segment.bytes": SEGMENT_BYTES})
     started = time.monotonic()
     print(*(f"{name:>16}" for name in Sample._fields), flush=True)
     with job.load(rate):

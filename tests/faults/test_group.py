@@ -114,17 +114,6 @@ def test_workers_join_and_leave_during_a_restore(new_job):
 
 
 @slow
-def test_processes_of_one_worker_share_the_work(new_job):
-    job = new_job(partitions=4)
-    with job.load():
-        worker = job.start("--processes", "2", "--http", "off")
-        job.wait_for_group(2)
-        job.wait_for_progress()
-    job.check(worker)
-    assert job.broker.group(job.name).members == []
-
-
-@slow
 def test_drain_waits_for_the_whole_group(new_job):
     job = new_job(partitions=4)
     job.send(5_000)

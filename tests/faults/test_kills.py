@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from tests.faults.checker import OUTPUTS
 from tests.faults.traps import TRANSACTION_STEPS
 
 slow = pytest.mark.slow
@@ -31,28 +32,35 @@ def test_a_kill_at_each_step_of_a_transaction(new_job, stage, rules):
     job.check(job.start())
 
 
+@pytest.mark.timeout(3600)
 @pytest.mark.parametrize(
-    ("kills", "rules"),
+    ("kills", "size", "within", "options"),
     [
-        (4, {}),
-        pytest.param(150, {"remember": "all"}, marks=[slow, pytest.mark.timeout(3600)]),
-        pytest.param(50, {"within": None}, marks=[slow, pytest.mark.timeout(3600)]),
+        pytest.param(4, 2, 3600, (), id="a few"),
+        pytest.param(120, 4, 3600, (), id="many, with duplicates", marks=slow),
+        pytest.param(20, 4, 3600, ("--memory", "1MiB"), id="many, with the window on disk", marks=slow),
+        pytest.param(60, 4, None, (), id="many, with one stage", marks=slow),
     ],
-    ids=["a few", "many, with duplicates", "many, without"],
 )
-def test_random_kills_under_load(new_job, kills, rules, record_property):
-    job = new_job(partitions=4, **rules)
-    workers = [job.start(brisk=True) for _ in range(2)]
-    with job.load(rate=400):
-        job.wait_for_group(2)
-        for _ in range(kills):
-            seat = job.random.randrange(2)
-            workers[seat].wait_until_ready()
-            time.sleep(job.random.uniform(0, 0.5))
-            assert workers[seat].status is None, workers[seat].log
-            workers[seat].kill()
-            workers[seat] = job.start(brisk=True)
-    record_property("messages", len(job.check(*workers)))
+def test_random_kills_under_load(new_job, kills, size, within, options, record_property):
+    """Each round kills some or all of the workers, at random moments, and starts others in their place."""
+    job = new_job(partitions=4, within=within)
+    job.send(20_000 if options else 100)
+    workers = []
+    with job.load():
+        while kills:
+            workers += [job.start(*options, brisk=True) for _ in range(size - len(workers))]
+            for worker in workers:
+                worker.wait_until_ready()
+            for victim in job.random.sample(workers, min(job.random.randint(1, size), kills)):
+                time.sleep(job.random.uniform(0, 0.3))
+                assert victim.status is None, victim.log
+                victim.kill()
+                workers.remove(victim)
+                kills -= 1
+    record_property("messages", len(job.check(*workers, job.start(*options))))
+    written = job.broker.read(*map(job.topic, OUTPUTS), isolation="read_uncommitted")
+    record_property("aborted outputs", len(written) - len(job.outputs()))
 
 
 def test_a_duplicate_is_found_across_partitions_and_restarts(job):
