@@ -46,21 +46,23 @@ def test_random_kills_under_load(new_job, kills, size, within, options, record_p
     """Each round kills some or all of the workers, at random moments, and starts others in their place."""
     job = new_job(partitions=4, within=within)
     job.send(20_000 if options else 100)
-    workers = []
+    workers, left = [], kills
     with job.load():
-        while kills:
+        while left:
             workers += [job.start(*options, brisk=True) for _ in range(size - len(workers))]
             for worker in workers:
                 worker.wait_until_ready()
-            for victim in job.random.sample(workers, min(job.random.randint(1, size), kills)):
+            for victim in job.random.sample(workers, min(job.random.randint(1, size), left)):
                 time.sleep(job.random.uniform(0, 0.3))
                 assert victim.status is None, victim.log
                 victim.kill()
                 workers.remove(victim)
-                kills -= 1
+                left -= 1
     record_property("messages", len(job.check(*workers, job.start(*options))))
     written = job.broker.read(*map(job.topic, OUTPUTS), isolation="read_uncommitted")
-    record_property("aborted outputs", len(written) - len(job.outputs()))
+    aborted = len(written) - len(job.outputs())
+    record_property("aborted outputs", aborted)
+    assert aborted or kills < 50, "no kill fell inside a transaction"
 
 
 def test_a_duplicate_is_found_across_partitions_and_restarts(job):
