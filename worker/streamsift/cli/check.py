@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,8 @@ from streamsift.engine.load import load_outline
 from streamsift.model import ConfigError
 from streamsift.tools.check import find_doubts
 from streamsift.tools.schema import rule_set_schema
+
+_SHOWN_OF_A_KIND = 10
 
 
 def check(
@@ -37,10 +40,20 @@ def check(
             }
         )
     else:
-        for doubt in doubts:
-            common.say(f"warning: {doubt}", "yellow")
-        found = f"with {len(doubts)} warning{'s' * (len(doubts) > 1)}" if doubts else "and nothing looks wrong"
+        _print_doubts(doubts)
+        found = f"with {len(doubts):,} warning{'s' * (len(doubts) > 1)}" if doubts else "and nothing looks wrong"
         common.say(f"{rules} loads, {found}.")
         common.print_table(("Table", "Rows", "Version", "Source"), tables)
     if strict and doubts:
         raise typer.Exit(1)
+
+
+def _print_doubts(doubts: list[ConfigError]) -> None:
+    kinds: dict[str, list[ConfigError]] = {}
+    for doubt in doubts:
+        kinds.setdefault(re.sub(r"line \d+", "", doubt.message), []).append(doubt)
+    for alike in kinds.values():
+        for doubt in alike[:_SHOWN_OF_A_KIND]:
+            common.say(f"warning: {doubt}", "yellow")
+        if len(alike) > _SHOWN_OF_A_KIND:
+            common.say(f"         and {len(alike) - _SHOWN_OF_A_KIND:,} more like those, which --json lists")

@@ -24,12 +24,12 @@ class _LongList(list[Any]):
         release(self)
 
 
-def long_list(size: int) -> list[Any]:
-    """An empty list, for about that many items, which is freed in pieces.
+def long_list(size: int | None = None) -> list[Any]:
+    """An empty list, for about that many items or any number, which is freed in pieces.
 
     The garbage collector walks a list in one go as it ages, so a long one is aged while it is still empty.
     """
-    if size <= _LARGE:
+    if size is not None and size <= _LARGE:
         return []
     items = _LongList()
     gc.collect(1)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from streamsift.formats.names import fold
 from streamsift.model import unknown
-from streamsift.tables.pieces import release
+from streamsift.tables.pieces import long_list
 
 Cells: TypeAlias = tuple[str | None, ...]
 Index = TypeVar("Index")
@@ -26,14 +26,11 @@ class Table:
     lines: Sequence[int]
     _indexes: dict[Hashable, Any] = field(default_factory=dict)
 
-    def __del__(self) -> None:
-        release(self.rows)
-
     @classmethod
     def of(
         cls, name: str, source: str, version: str, columns: Sequence[str], rows: Iterable[tuple[int, Cells]]
     ) -> "Table":
-        lines, cells = array("q"), []
+        lines, cells = array("q"), long_list()
         for line, row in rows:
             lines.append(line)
             cells.append(row)
