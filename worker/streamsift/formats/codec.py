@@ -215,6 +215,8 @@ def _with_long_integers_as_decimals(value: Value) -> Value:
     """Arithmetic can make an integer longer than Python will print."""
     if isinstance(value, dict):
         return {key: _with_long_integers_as_decimals(item) for key, item in value.items()}
+    if isinstance(value, msgspec.Struct):
+        return type(value)(*_with_long_integers_as_decimals(msgspec.structs.astuple(value)))
     if isinstance(value, list | tuple):
         return list(map(_with_long_integers_as_decimals, value))
     return Decimal(value) if type(value) is int and abs(value) >= _INT_LIMIT else value
