@@ -22,6 +22,7 @@ import pytest
         ("steps:\n  - check: \"matches(a, '\\d')\"", 2, "backslash"),
         ("steps:\n\t- require: [a]", 2, "tab"),
         ("steps: []\nsteps: []", 2, "given twice"),
+        ("steps:\n  - set: {field: a, to: }", 2, "has no value"),
         ("steps:\n  - check:\n      that: a\n      name:\xa0b", 4, "no-break space"),
         ("steps:\n  - set: {field: _errors, to: 1}", 2, "cannot write '_errors'"),
         ("steps:\n  - require: [_kafka.kee]", 2, "did you mean '_kafka.key'"),

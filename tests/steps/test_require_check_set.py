@@ -21,3 +21,10 @@ def test_set_copies_so_that_a_later_write_changes_one_field(project):
     rules = "steps:\n  - set: {field: b, to: a}\n  - set: {field: b.n, to: 2}\n  - check: a.n == 1"
     (verdict,) = project.judge(rules, [{"a": {"n": 1}}])
     assert (codes(verdict), verdict.record["b"]) == ([], {"n": 2})
+
+
+@pytest.mark.parametrize(
+    ("items", "valid"), [([{"sku": 1}, {"sku": 0}], True), ([{"sku": 1}, {}], False), ([], False), ({"sku": []}, True)]
+)
+def test_require_through_a_list_wants_every_element_to_have_it(project, items, valid):
+    assert project.judge("steps:\n  - require: items.sku", [{"items": items}])[0].valid == valid

@@ -59,3 +59,8 @@ def test_doubts_fail_the_command_only_when_strict(project):
     done = project.cli("check", "rules.yaml", "--json")
     assert (done.returncode, [each["line"] for each in json.loads(done.stdout)["warnings"]]) == (0, [3])
     assert project.cli("check", "rules.yaml", "--strict").returncode == 1
+
+
+def test_a_misspelt_distance_would_be_a_field_that_is_always_null(project):
+    step = "duplicates: {keys: [a], within: 1h, compare: {gap: {field: n, by: edit}}, where: gapp < 1}"
+    assert doubts(project, f"steps:\n  - {step}") == ["2: 'gapp' is read as a field; did you mean the distance 'gap'?"]

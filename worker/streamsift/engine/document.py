@@ -24,6 +24,7 @@ Model = TypeVar("Model", bound=BaseModel)
 MAX_NODES = 500_000
 """Aliases can multiply a small file without end."""
 
+_COLON = re.compile(r"\s*:")
 _QUOTE_IT = 'put the whole value in single quotes, as in that: \'code in ["A", "B"]\''
 _EXPECTED = {
     "string_type": f"should be text; if it is an expression or starts with a bracket, {_QUOTE_IT}",
@@ -94,7 +95,7 @@ class Document:
         self.digest = digest_of(path)
         with open_source(path) as source:
             text = "".join(Text(source).chunks())
-        self._budget = MAX_NODES
+        self._text, self._budget = text, MAX_NODES
         self.root = self._parse(text)
 
     def refuse(self, message: str, line: int) -> NoReturn:
@@ -147,7 +148,7 @@ class Document:
             line, child = key.start_mark.line + 1, self._convert(value)
             if not isinstance(key, nodes.ScalarNode):
                 self.refuse(f"a key must be text; if this is a value, {_QUOTE_IT}", line)
-            if node.flow_style and own and child.value is None:
+            if node.flow_style and own and not _COLON.match(self._text, key.end_mark.index):
                 self.refuse(f"inside {{…}} YAML ends a value at a comma, and cut off '{key.value}'; {_QUOTE_IT}", line)
             if key.value == "<<" and not key.style:
                 for source in child.items() or [child]:
@@ -195,7 +196,7 @@ def _describe(node: Node, error: ErrorDetails) -> tuple[str, int]:
         return f"'{error['loc'][-1]}' is required" + (f" in '{option}'" if option else ""), node.key_line
     if kind == "literal_error" and isinstance(error["input"], str):
         choices = re.findall(r"'([^']*)'", context["expected"])
-        return unknown(f"{option or 'value'}:", error["input"], choices), node.line
+        return f"{option}: " * bool(option) + unknown("value", error["input"], choices), node.line
     if kind == "value_error":
         return (f"{option}: " if option else "") + str(context["error"]), node.key_line
     problem = "has no value" if error["input"] is None else _EXPECTED.get(kind, error["msg"].removeprefix("Input "))

@@ -3,14 +3,16 @@ from typing import ClassVar
 from pydantic import Field as Option
 
 from streamsift.batch import Batch
-from streamsift.fields import Field, is_blank
-from streamsift.model import Value
+from streamsift.fields import Field, follow, is_blank
+from streamsift.model import Record, Value
 from streamsift.steps.base import Build, Run, Step
 from streamsift.steps.options import Names
 
 
 class Require(Step):
     """Fails each field that is absent, null, empty or only spaces, as `missing`. Zero and false are not blank.
+
+    A path through a list, such as `items.sku`, needs a value in each element, and at least one element.
 
     ```yaml
     - require: [claim_id, postal_code]
@@ -30,10 +32,21 @@ class Require(Step):
 
 def _requirement(field: Field) -> Run:
     def run(batch: Batch) -> None:
-        for index in _blanks(batch.column(field)):
+        values = batch.column(field)
+        if not field.is_key:
+            values = [_as_one(field, *pair) for pair in zip(batch.records, values, strict=True)]
+        for index in _blanks(values):
             batch.fail(index, "missing", field, "is blank")
 
     return run
+
+
+def _as_one(field: Field, record: Record, value: Value) -> Value:
+    """What a path gathers from a list's elements is blank if any of them is."""
+    is_gathered = type(value) is list and field.name not in record and type(follow(record, field.parts[:-1])) is list
+    if is_gathered and not field.parts[-1].isdecimal() and (not value or any(map(is_blank, value))):
+        return None
+    return value
 
 
 def _blanks(values: list[Value]) -> list[int]:
