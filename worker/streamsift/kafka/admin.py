@@ -126,7 +126,9 @@ class Admin:
 
     async def create(self, specs: Collection[TopicSpec]) -> None:
         """Returns once the topics have leaders. One that another worker has just created is no error."""
-        topics = [(s.name, s.partitions or -1, s.replication or -1, [], list(s.config.items())) for s in specs]
+        topics: list[Any] = [
+            (s.name, s.partitions or -1, s.replication or -1, [], list(s.config.items())) for s in specs
+        ]
 
         async def attempt() -> None:
             response = await self.cluster.ask_any(CreateTopicsRequest(topics, _BROKER_TIMEOUT_MS, validate_only=False))
