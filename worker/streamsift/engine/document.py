@@ -139,6 +139,7 @@ class Document:
             return Node([self._convert(item) for item in node.value], line, line)
         if isinstance(node, nodes.MappingNode):
             return Node(self._mapping(node), line, line)
+        assert isinstance(node, nodes.ScalarNode)
         return Node(node.value if node.value or node.style else None, line, line, quoted=node.style in ("'", '"'))
 
     def _mapping(self, node: nodes.MappingNode) -> dict[str, Node]:
@@ -150,7 +151,7 @@ class Document:
                 self.refuse(f"a key must be text; if this is a value, {_QUOTE_IT}", line)
             if node.flow_style and own and not _COLON.match(self._text, key.end_mark.index):
                 self.refuse(f"inside {{…}} YAML ends a value at a comma, and cut off '{key.value}'; {_QUOTE_IT}", line)
-            if key.value == "<<" and not key.style:
+            if key.tag == "tag:yaml.org,2002:merge":
                 for source in child.items() or [child]:
                     if not isinstance(source.value, dict):
                         self.refuse("<< takes a mapping, or a list of them", line)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from streamsift.engine.definition import RuleSetOptions
@@ -9,7 +10,7 @@ from streamsift.steps import KINDS, step_class
 
 
 def rule_set_schema() -> dict[str, Any]:
-    models = [RuleSetOptions, *map(step_class, KINDS)]
+    models: list[type[BaseModel]] = [RuleSetOptions, *map(step_class, KINDS)]
     definitions = models_json_schema([(model, "validation") for model in models])[1]["$defs"]
     kinds = {}
     for kind in KINDS:
