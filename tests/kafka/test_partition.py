@@ -323,3 +323,23 @@ async def test_an_unwritable_record_is_not_remembered(project, settings):
     await Worker(log, edition_of(project.rules(DEDUPE), **settings)).drain()
     written = {topic: [h[b"streamsift.origin"][-1:] for *_, h in log.messages(topic)] for topic in ("t.dead", *OUTPUTS)}
     assert written == {"t.dead": [b"0"], "t.valid": [b"1"], "t.invalid": [b"2"]}
+
+
+@pytest.mark.parametrize("rules", [PLAIN, DEDUPE])
+@on_a_loop
+async def test_stopping_does_not_wait_for_a_batch_that_is_still_queued_for_the_engine(project, rules):
+    log, edition, queued = filled(), edition_of(project.rules(rules)), asyncio.Event()
+
+    async def busy_engine(call, *arguments):
+        queued.set()
+        await asyncio.sleep(0.02)
+        return call(*arguments)
+
+    worker = Worker(log, edition)
+    worker.on_engine = busy_engine
+    worker.own(FIRST)
+    await queued.wait()
+    await worker.stop()
+    assert log.written == []
+    await Worker(log, edition).drain()
+    assert origins(log) == EACH_ONCE

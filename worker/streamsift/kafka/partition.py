@@ -178,6 +178,7 @@ class Partition:
         try:
             error = await asyncio.shield(work.done)
         except asyncio.CancelledError:
+            stage.leaving = True
             work.withdraw()
             await asyncio.shield(work.done)
             raise

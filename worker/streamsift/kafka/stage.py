@@ -43,6 +43,8 @@ class Stage:
     def __init__(self, place: TopicPartition, progress: Progress, lookout: Lookout) -> None:
         self.progress = progress
         """Where the partition stands, once all that has been prepared is committed."""
+        self.leaving = False
+        """Once it is set, from any thread, `prepare` takes no further slice."""
         self._place, self._lookout = place, lookout
         self._slice = _FIRST_SLICE
 
@@ -79,8 +81,10 @@ class Stage:
     def _slices(self, supply: Supply, outbox: Outbox) -> Iterator[Messages]:
         """Slices grow while they are cheap, and shrink under slow rules or ones that multiply the output."""
         deadline = time.monotonic() + TRANSACTION_SECONDS
-        while not supply.exhausted and outbox.size < TRANSACTION_BYTES and (began := time.monotonic()) < deadline:
-            size = outbox.size
+        while not (supply.exhausted or self.leaving):
+            began, size = time.monotonic(), outbox.size
+            if began > deadline or size >= TRANSACTION_BYTES:
+                return
             if messages := supply.take(self._slice):
                 yield messages
             cost = max((time.monotonic() - began) / TRANSACTION_SECONDS, (outbox.size - size) / TRANSACTION_BYTES)
