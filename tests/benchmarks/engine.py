@@ -6,6 +6,7 @@ import gc
 import pstats
 import tempfile
 import time
+from itertools import chain
 from pathlib import Path
 
 from tests.benchmarks.agreement import Digest
@@ -14,18 +15,20 @@ from tests.benchmarks.report import print_table
 from tests.benchmarks.workloads import WORKLOADS, claims, prepare
 
 WARM_UP = 20_000
+TURN = 40
+"""Batches: enough that a judge is not mostly refilling the caches that the other has emptied."""
 
 
 def race(judges: dict[str, Judge], work: list[list[bytes]]) -> tuple[dict[str, float], dict[str, Digest]]:
-    """Each judge's CPU microseconds for a record. They take turns at each batch, so that noise falls on all alike."""
+    """Each judge's CPU microseconds for a record. They take short turns, so that noise falls on all alike."""
     seconds = dict.fromkeys(judges, 0.0)
     digests = {name: Digest() for name in judges}
-    for batch in work:
+    for start in range(0, len(work), TURN):
         for name, judge in judges.items():
             began = time.process_time()
-            outputs = judge(batch)
+            outputs = list(map(judge, work[start : start + TURN]))
             seconds[name] += time.process_time() - began
-            for route, values in outputs.items():
+            for route, values in chain.from_iterable(map(dict.items, outputs)):
                 digests[name].add(route, values)
     return {name: spent * 1e6 / sum(map(len, work)) for name, spent in seconds.items()}, digests
 
