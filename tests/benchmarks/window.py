@@ -10,9 +10,10 @@ import psutil
 
 from streamsift.batch import Context
 from streamsift.engine.load import load
+from streamsift.model import BATCH_SIZE
 from streamsift.window import Memory, Windows
 from tests.benchmarks.file_run import write_lines
-from tests.benchmarks.judges import BATCH, NOW_MS, Fetched
+from tests.benchmarks.judges import NOW_MS, Fetched
 from tests.benchmarks.report import print_table
 
 RULES = "name: window\nsteps:\n  - duplicates: {keys: [id], within: 7d}"
@@ -22,7 +23,7 @@ NO_LIMIT = 2**60
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keys", type=int, default=1_000_000)
-    count = parser.parse_args().keys // BATCH * BATCH
+    count = parser.parse_args().keys // BATCH_SIZE * BATCH_SIZE
     with tempfile.TemporaryDirectory() as scratch:
         rules = load(write_lines(Path(scratch) / "rules.yaml", [RULES]))
     values = [b'{"id":"%b"}' % str(uuid.uuid4()).encode() for _ in range(count)]
@@ -30,8 +31,8 @@ def main() -> None:
     context, chunks = Context(written, NOW_MS * 1000), []
 
     began = time.process_time()
-    for first in range(0, count, BATCH):
-        rules.judge_batch(Fetched(values[first : first + BATCH], first), context)
+    for first in range(0, count, BATCH_SIZE):
+        rules.judge_batch(Fetched(values[first : first + BATCH_SIZE], first), context)
         chunks += written.take_changes(1_000_000)
     writing = time.process_time() - began
 

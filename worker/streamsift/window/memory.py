@@ -28,8 +28,7 @@ class Memory:
         self.holders: list[Holder] = []
         self._scratch = scratch or Path(tempfile.gettempdir())
         self._store: Store | None = None
-        # The rest of the limit is for the store's filters and write buffers.
-        self._budget = limit_bytes * 5 // 8
+        self._budget = limit_bytes
         remove_abandoned(self._scratch)
 
     @property
@@ -38,7 +37,15 @@ class Memory:
         return self._store.disk_bytes if self._store and self._store.is_open else 0
 
     def relieve(self) -> None:
-        """Spills until the budget holds again."""
+        """Spills until the budget holds again.
+
+        The budget leaves room for a dict to be copied as it grows. Once there is a store, it falls step by step to
+        leave room for that too.
+        """
+        if self._store and self._store.is_open:
+            self._budget = max(self._budget - _LARGEST_STEP, self.limit_bytes * 3 // 8)
+        else:
+            self._budget = self.limit_bytes * 5 // 8
         while self.used > self._budget:
             target = self._budget - min(self._budget // 8, _LARGEST_STEP)
             share = 1 - target / self.used
