@@ -40,6 +40,7 @@ def main() -> None:
         app.command(name)(getattr(import_module(f"streamsift.cli.{name}"), name))
     program = typer.main.get_command(app)
     for command in program.commands.values():  # type: ignore[attr-defined]
+        command.short_help = command.help.partition(". ")[0].removesuffix(".")
         for option in command.params:
             if option.opts[0].startswith("--"):
                 option.envvar = "STREAMSIFT_" + option.opts[0][2:].upper().replace("-", "_")

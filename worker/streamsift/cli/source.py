@@ -13,7 +13,7 @@ from streamsift.model import Arrivals, ConfigError
 
 FilesArgument = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[INPUT]...", help="JSON Lines, JSON, CSV, TSV or xlsx; - is standard input."),
+    typer.Argument(metavar="INPUT", help="JSON Lines, JSON, CSV, TSV or xlsx; - is standard input."),
 ]
 TopicOption = Annotated[
     str | None, typer.Option("--topic", metavar="TOPIC", help="Read this topic instead, without joining any group.")

@@ -8,7 +8,7 @@ from streamsift.tools.examples import run_examples
 
 
 def test(
-    rules: Annotated[list[Path], typer.Argument(metavar="RULES...", help="Rule sets, each with a .test.yaml.")],
+    rules: Annotated[list[Path], typer.Argument(metavar="RULES", help="Rule sets, each with a .test.yaml.")],
     table: common.TableOption = None,  # noqa: PT028
     json: common.JsonOption = False,  # noqa: PT028
 ) -> None:
