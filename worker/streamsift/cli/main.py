@@ -1,5 +1,6 @@
 """The `streamsift` program: its commands, and how a mistake reaches the user."""
 
+import re
 import signal
 import sys
 from importlib import import_module
@@ -40,7 +41,7 @@ def main() -> None:
         app.command(name)(getattr(import_module(f"streamsift.cli.{name}"), name))
     program = typer.main.get_command(app)
     for command in program.commands.values():  # type: ignore[attr-defined]
-        command.short_help = command.help.partition(". ")[0].removesuffix(".")
+        command.short_help = re.split(r"\.(?:\s|$)", command.help)[0]
         for option in command.params:
             if option.opts[0].startswith("--"):
                 option.envvar = "STREAMSIFT_" + option.opts[0][2:].upper().replace("-", "_")
