@@ -54,5 +54,5 @@ class Memory:
 
     def new_area(self) -> Area:
         if not (self._store and self._store.is_open):
-            self._store = Store(self._scratch, cache_bytes=self.limit_bytes // 4, buffer_bytes=self.limit_bytes // 8)
+            self._store = Store(self._scratch, self.limit_bytes * 3 // 8)
         return self._store.new_area()

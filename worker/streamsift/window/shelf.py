@@ -1,7 +1,7 @@
 """A mapping from text to bytes that overflows into scratch files."""
 
 from collections.abc import Collection, Iterable
-from itertools import compress, islice
+from itertools import islice
 from math import ceil
 
 from streamsift.window.memory import Memory
@@ -28,14 +28,14 @@ class Shelf:
     def present(self, keys: Collection[str]) -> set[str]:
         """Those of the keys that have a value."""
         if self._area and (unknown := set(keys).difference(self._items).difference(self._absent)):
-            self._fetch(self._area, unknown)
+            self.fill(self._area.find(unknown))
             self._absent = unknown.difference(self._items)
         return self._items.keys() & keys
 
     def get(self, key: str) -> bytes:
         """The value, or nothing."""
         if self._area and key not in self._items and key not in self._absent:
-            self._fetch(self._area, (key,))
+            self.fill(self._area.find((key,)))
         return self._items.get(key, b"")
 
     def values(self, keys: Collection[str]) -> list[bytes]:
@@ -71,10 +71,6 @@ class Shelf:
         self._items = {}
         if self._area:
             self._area.drop()
-
-    def _fetch(self, area: Area, keys: Collection[str]) -> None:
-        values = area.get(keys)
-        self.fill(dict(zip(compress(keys, values), filter(None, values), strict=True)))
 
     def _take(self, keys: Iterable[str]) -> list[bytes]:
         values = list(map(self._items.pop, keys))

@@ -4,13 +4,14 @@ import shutil
 import tempfile
 import weakref
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
 from streamsift.model import RunError
+from streamsift.window.bloom import Bloom
 
 _FOLDER_PREFIX = "streamsift-window-"
 _MIB = 2**20
@@ -19,15 +20,18 @@ _MIB = 2**20
 class Store:
     """Open until the last of its areas is dropped, or the process ends."""
 
-    def __init__(self, scratch: Path, cache_bytes: int, buffer_bytes: int) -> None:
+    def __init__(self, scratch: Path, room_bytes: int) -> None:
+        """The room is shared evenly by the filter, the cache and the write buffers."""
         import rocksdict
 
         self._scratch = scratch
         with self._reporting():
             scratch.mkdir(parents=True, exist_ok=True)
             folder = tempfile.mkdtemp(prefix=_FOLDER_PREFIX, dir=scratch)
-            self._db: Any = rocksdict.Rdict(folder, _options(cache_bytes, buffer_bytes))
+            self._db: Any = rocksdict.Rdict(folder, _options(room_bytes // 3))
         self._close = weakref.finalize(self, _discard, self._db, folder)
+        self.written = Bloom(room_bytes // 3)
+        """Nearly every key that is asked for is new, and this says so several times as fast as RocksDB can."""
         self._new_batch = rocksdict.WriteBatch
         self._unlogged = _write_options()
         self._numbers = count()
@@ -88,14 +92,18 @@ class Area:
     def __init__(self, store: Store, prefix: bytes) -> None:
         self._store, self._prefix = store, prefix
 
-    def get(self, keys: Iterable[str]) -> list[bytes | None]:
-        return self._store.get(self._placed(keys))
+    def find(self, keys: Iterable[str]) -> dict[str, bytes]:
+        if not (possible := self._store.written.possible(keys)):
+            return {}
+        values = self._store.get(self._placed(possible))
+        return {key: value for key, value in zip(possible, values, strict=True) if value}
 
-    def put(self, keys: Iterable[str], values: Iterable[bytes]) -> None:
+    def put(self, keys: Collection[str], values: Iterable[bytes]) -> None:
+        self._store.written.add(keys)
         self._store.put(self._placed(keys), values)
 
     def delete(self, keys: Iterable[str]) -> None:
-        self._store.delete(self._placed(keys))
+        self._store.delete(self._placed(self._store.written.possible(keys)))
 
     def drop(self) -> None:
         self._store.drop_area(self._prefix)
@@ -127,13 +135,13 @@ def _discard(db: Any, folder: str) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def _options(cache_bytes: int, buffer_bytes: int) -> Any:
-    """Tuned for the usual question, whether a new key is here, whose answer is no and comes from Bloom filters."""
+def _options(share_bytes: int) -> Any:
+    """Tuned for cheap writes, and for reads of single keys, most of which are in none of the files."""
     import rocksdict
 
     table = rocksdict.BlockBasedOptions()
-    table.set_block_cache(rocksdict.Cache(max(cache_bytes, 4 * _MIB)))
-    table.set_bloom_filter(12, False)
+    table.set_block_cache(rocksdict.Cache(max(share_bytes, 4 * _MIB)))
+    table.set_bloom_filter(8, False)
     # Filters count against the cache, in small parts, so that outgrowing it costs one short read.
     table.set_cache_index_and_filter_blocks(True)
     table.set_index_type(rocksdict.BlockBasedIndexType.two_level_index_search())
@@ -146,9 +154,7 @@ def _options(cache_bytes: int, buffer_bytes: int) -> Any:
     options.set_compression_type(rocksdict.DBCompressionType.none())
     options.set_compaction_style(rocksdict.DBCompactionStyle.universal())
     options.set_level_zero_file_num_compaction_trigger(8)
-    options.set_write_buffer_size(min(max(buffer_bytes // 2, _MIB), 64 * _MIB))
-    options.set_memtable_whole_key_filtering(True)
-    options.set_memtable_prefix_bloom_ratio(0.05)
+    options.set_write_buffer_size(min(max(share_bytes // 2, _MIB), 64 * _MIB))
     options.set_stats_dump_period_sec(0)
     options.set_max_log_file_size(_MIB)
     options.set_keep_log_file_num(1)

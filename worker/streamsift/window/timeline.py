@@ -115,6 +115,6 @@ class Timeline:
             run = self._runs.pop(name)
             self._memory.used -= run.weight
             return run
-        (data,) = self._area.get([name])
+        data = self._area.find([name])[name]
         self._area.delete([name])
-        return msgspec.msgpack.decode(data or b"", type=Run)
+        return msgspec.msgpack.decode(data, type=Run)
