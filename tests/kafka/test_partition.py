@@ -340,6 +340,6 @@ async def test_stopping_does_not_wait_for_a_batch_that_is_still_queued_for_the_e
     worker.own(FIRST)
     await queued.wait()
     await worker.stop()
-    assert log.written == []
+    assert {topic for topic, _ in log.written} == {INPUT}
     await Worker(log, edition).drain()
     assert origins(log) == EACH_ONCE
