@@ -223,6 +223,11 @@ def _misfit(text: str, format: str | None, strict: bool) -> Bad:
         reason = f"not a date in the format {format}"
     elif _YEAR_LAST(text):
         reason = "the order of day and month is not guessed; give a format, such as DD/MM/YYYY or MM/DD/YYYY"
+    elif re.fullmatch(r"[2-6][0-9]{4}([.,][0-9]+)?", text):
+        reason = (
+            "a number, perhaps a spreadsheet's count of days since 1900; format the column as dates and save it again. "
+            "For days since 1970, give the format epoch_days"
+        )
     elif text.removeprefix("-").isdigit():
         reason = "a number, not a date; for a count since 1970 give a format: epoch_days, epoch_s, epoch_ms or epoch_us"
     else:

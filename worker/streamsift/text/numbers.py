@@ -32,7 +32,7 @@ _NEAR_MISSES = [
     for pattern, cause in [
         (r"\([0-9.,]+\)|[0-9.,]+-", "a negative one has its minus sign in front"),
         (r"-?[$€£¥₹] ?-?[0-9.,]+|-?[0-9.,]+ ?[%$€£¥₹]", "remove the currency or percent sign first, with a filter"),
-        (r"-?(?![0-9])\d[\d.,]*", "its digits are not the plain 0 to 9"),
+        (r"-?(?![0-9])\d[\d.,．，]*", "its digits are not the plain 0 to 9"),
     ]
 ]
 
