@@ -1,6 +1,6 @@
 """Pytest fixtures for a real broker and real worker processes.
 
-Tests talk to the broker through librdkafka, so that what they see does not depend on the worker's own client.
+Tests write and read messages through librdkafka, so that what they see does not depend on the worker's own client.
 Set TEST_KAFKA_BROKER to the address of a throwaway broker that is already running, to save starting one.
 """
 
@@ -18,6 +18,7 @@ import pytest
 from confluent_kafka import admin
 
 from deploy.local_kafka import Tether, free_port, local_kafka
+from tests.inquiry import EARLIEST, LATEST, Inquiry, NotNowError
 
 PATIENCE = 120
 """Seconds before a wait fails. It only bounds a hang: no test passes or fails by being quick."""
@@ -40,6 +41,18 @@ def wait_for(condition, what, timeout=PATIENCE, every=0.05):
     return result
 
 
+def _insist(ask, *arguments, **options):
+    """Asks again while brokers are away, and while leaders and coordinators move."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            return ask(*arguments, **options)
+        except (NotNowError, ck.KafkaException):
+            if time.monotonic() > deadline:
+                raise
+        time.sleep(0.1)
+
+
 def headers_of(message):
     return dict(message.headers() or ())
 
@@ -50,7 +63,8 @@ class Broker:
     def __init__(self, address):
         self.address = address
         self._properties = {"bootstrap.servers": address, "log_level": 0, "reconnect.backoff.max.ms": 500}
-        self.admin = self._new_admin()
+        self._inquiry = Inquiry(address)
+        self.admin = admin.AdminClient(self._properties | {"allow.auto.create.topics": False})
 
     def create(self, topic, partitions=1, config=None, replicas=-1):
         settings = {name: str(value) for name, value in (config or {}).items()}
@@ -75,11 +89,11 @@ class Broker:
 
     def topics(self):
         """Metadata by name."""
-        return self._insist(lambda: self.admin.list_topics(timeout=5).topics)
+        return _insist(self.admin.list_topics, timeout=5).topics
 
     def partitions(self, topic):
         """The partition numbers: none, if the topic does not exist."""
-        return sorted(self._insist(lambda: self.admin.list_topics(topic, timeout=5).topics[topic].partitions))
+        return sorted(_insist(self._inquiry.leaders, topic))
 
     def config(self, topic):
         [future] = self.admin.describe_configs([admin.ConfigResource("topic", topic)]).values()
@@ -152,14 +166,14 @@ class Broker:
 
     def end_offsets(self, topic):
         """Each partition's high watermark, open transactions included."""
-        return self._offsets(topic, admin.OffsetSpec.latest())
+        return _insist(self._inquiry.offsets, topic, LATEST)
 
     def start_offsets(self, topic):
-        return self._offsets(topic, admin.OffsetSpec.earliest())
+        return _insist(self._inquiry.offsets, topic, EARLIEST)
 
     def stable_offsets(self, topic):
         """Where each partition ends for a `read_committed` reader."""
-        return self._offsets(topic, admin.OffsetSpec.latest(), ck.IsolationLevel.READ_COMMITTED)
+        return _insist(self._inquiry.offsets, topic, LATEST, committed=True)
 
     def wait_until_stable(self, topic):
         """Until the transactions that are open on the topic now have ended."""
@@ -168,39 +182,14 @@ class Broker:
 
     def committed(self, group, topic):
         """The group's offset for each partition that has one."""
-        request = [ck.ConsumerGroupTopicPartitions(group)]
-        answer = self._insist(
-            lambda: self.admin.list_consumer_group_offsets(request, request_timeout=5)[group].result()
-        )
-        return {p.partition: p.offset for p in answer.topic_partitions if p.topic == topic and p.offset >= 0}
+        return _insist(self._inquiry.committed, group, topic)
 
     def group(self, group):
-        return self._insist(lambda: self.admin.describe_consumer_groups([group], request_timeout=5)[group].result())
+        return _insist(self._inquiry.group, group)
 
     def assignments(self, group):
         """Each member's set of (topic, partition), by member id. Empty while the group rebalances."""
-        description = self.group(group)
-        if description.state != ck.ConsumerGroupState.STABLE:
-            return {}
-        return {
-            m.member_id: {(p.topic, p.partition) for p in m.assignment.topic_partitions} for m in description.members
-        }
-
-    def _new_admin(self):
-        return admin.AdminClient(self._properties | {"allow.auto.create.topics": False})
-
-    def _insist(self, ask):
-        """Asks again while leaders and coordinators move. After a restart, librdkafka may never find one again."""
-        deadline = time.monotonic() + PATIENCE
-        while True:
-            try:
-                return ask()
-            except ck.KafkaException as error:
-                if time.monotonic() > deadline:
-                    raise
-                if error.args[0].code() == ck.KafkaError._TIMED_OUT:
-                    self.admin = self._new_admin()
-            time.sleep(0.1)
+        return self.group(group).shares
 
     def _messages(self, starts, isolation):
         if not starts:
@@ -215,15 +204,6 @@ class Broker:
                         yield message
                     elif message.error().code() == ck.KafkaError._PARTITION_EOF:
                         unread.discard((message.topic(), message.partition()))
-
-    def _offsets(self, topic, spec, isolation=ck.IsolationLevel.READ_UNCOMMITTED):
-        wanted = {ck.TopicPartition(topic, number): spec for number in self.partitions(topic)}
-
-        def ask():
-            futures = self.admin.list_offsets(wanted, isolation_level=isolation, request_timeout=5)
-            return {place.partition: future.result().offset for place, future in futures.items()}
-
-        return self._insist(ask) if wanted else {}
 
     def _wait_for_leaders(self, topic, partitions):
         wait_for(lambda: len(self.end_offsets(topic)) == partitions, f"the leaders of {topic}")

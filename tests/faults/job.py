@@ -106,7 +106,7 @@ class Job:
         """Returns once the new worker has asked to join, though the others may be in no state to let it in."""
 
         def members():
-            return {member.member_id for member in self.broker.group(self.name).members}
+            return set(self.broker.group(self.name).members)
 
         before = members()
         worker = self.start(*options)

@@ -124,7 +124,7 @@ class TestThreeBrokers:
         with job.load(rate=100):
             job.wait_for_group(2)
             job.wait_for_progress()
-            node = cluster.nodes[job.broker.group(job.name).coordinator.id]
+            node = cluster.nodes[job.broker.group(job.name).coordinator]
             node.freeze()
             try:
                 job.wait_for_progress()
@@ -142,7 +142,7 @@ class TestThreeBrokers:
         with job.load(rate=100):
             job.wait_for_group(1)
             job.wait_for_progress()
-            node = cluster.nodes[job.broker.group(job.name).coordinator.id]
+            node = cluster.nodes[job.broker.group(job.name).coordinator]
             trap.kill_at("committed", job.topic(stage), along_with=node.pid)
             worker.wait()
             node.kill()
