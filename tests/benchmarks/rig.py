@@ -102,7 +102,7 @@ class Rig:
     def trickle(self, messages: Iterable[tuple[bytes, bytes]]) -> Iterator[Delivery]:
         """Sends `RATE` records a second, whatever comes back, and yields each as its committed output is read."""
         self._read_from(self._committed_ends())
-        producer = Producer(self._client | {"linger.ms": 0, "enable.idempotence": True, "socket.nagle.disable": True})
+        producer = Producer(self._client | {"enable.idempotence": True, "socket.nagle.disable": True})
         producer.list_topics(self._input)
         waiting: dict[bytes, float] = {}
         due = time.monotonic()
