@@ -1,7 +1,7 @@
 """A window's entries by one of its keys."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import compress
 
 from streamsift.model import Micros
@@ -25,17 +25,17 @@ class Index:
 
     def shared(self, keys: Sequence[str]) -> set[str]:
         """Those of the keys that have entries, or that come more than once."""
-        return self._shared(keys, set(keys)) - {NO_KEY}
+        distinct = set(keys)
+        shared = self._shelf.present(distinct)
+        if len(distinct) < len(keys):
+            shared.update([key for key, times in Counter(keys).items() if times > 1])
+        return shared - {NO_KEY}
 
     def add(self, keys: Sequence[str], entries: Sequence[bytes]) -> None:
-        lone = dict(zip(keys, entries, strict=True))
-        shared = self._shared(keys, lone)
-        for key in (*shared, NO_KEY):
-            lone.pop(key, None)
-        self._shelf.fill(lone)
-        if shared := shared - {NO_KEY}:
-            for key, entry in compress(zip(keys, entries, strict=True), map(shared.__contains__, keys)):
-                self._append(key, entry)
+        if not all(keys):
+            entries, keys = list(compress(entries, keys)), list(filter(None, keys))
+        for key, entry in self._shelf.put_new(keys, entries):
+            self._append(key, entry)
 
     def remove(self, keys: Sequence[str], times: Sequence[Micros]) -> None:
         """Removes one entry of each key, which has that time."""
@@ -69,19 +69,13 @@ class Index:
         self._shelf.close()
         self._hot.shelf.close()
 
-    def _shared(self, keys: Sequence[str], distinct: Collection[str]) -> set[str]:
-        shared = self._shelf.present(distinct)
-        if len(distinct) < len(keys):
-            shared.update([key for key, times in Counter(keys).items() if times > 1])
-        return shared
-
     def _append(self, key: str, entry: bytes) -> None:
         page = self._shelf.get(key)
         if page.startswith(_HOT):
             if self._hot.add(key, entry):
                 self._shelf.put(key, _hot(int(page[1:]) + 1))
         elif page.count(JOINT) + 1 < pages.PAGE_SIZE:
-            self._shelf.put(key, page + JOINT + entry if page else entry)
+            self._shelf.put(key, page + JOINT + entry)
         else:
             buckets = sum(self._hot.add(key, each) for each in (*page.split(JOINT), entry))
             self._shelf.put(key, _hot(buckets))

@@ -1,8 +1,9 @@
 """A mapping from text to bytes that overflows into scratch files."""
 
-from collections.abc import Collection, Iterable
-from itertools import islice
+from collections.abc import Collection, Iterable, Sequence
+from itertools import compress, islice
 from math import ceil
+from operator import is_not
 
 from streamsift.window.memory import Memory
 from streamsift.window.store import Area
@@ -28,14 +29,14 @@ class Shelf:
     def present(self, keys: Collection[str]) -> set[str]:
         """Those of the keys that have a value."""
         if self._area and (unknown := set(keys).difference(self._items).difference(self._absent)):
-            self.fill(self._area.find(unknown))
+            self._fill(self._area.find(unknown))
             self._absent = unknown.difference(self._items)
         return self._items.keys() & keys
 
     def get(self, key: str) -> bytes:
         """The value, or nothing."""
         if self._area and key not in self._items and key not in self._absent:
-            self.fill(self._area.find((key,)))
+            self._fill(self._area.find((key,)))
         return self._items.get(key, b"")
 
     def values(self, keys: Collection[str]) -> list[bytes]:
@@ -49,10 +50,18 @@ class Shelf:
         self._memory.used += len(value) + (_SLOT_BYTES if old is None else -len(old))
         self._items[key] = value
 
-    def fill(self, items: dict[str, bytes]) -> None:
-        """Adds items whose keys have no value."""
-        self._items.update(items)
-        self._memory.used += _weight(items.values())
+    def put_new(self, keys: Sequence[str], values: Sequence[bytes]) -> list[tuple[str, bytes]]:
+        """Gives a value to each key that has none, and returns the other pairs. No two values may be one object."""
+        if self._area:
+            self.present(keys)
+        before = len(self._items)
+        standing = list(map(self._items.setdefault, keys, values))
+        self._memory.used += _weight(values)
+        if len(self._items) - before == len(keys):
+            return []
+        refused = list(compress(zip(keys, values, strict=True), map(is_not, standing, values)))
+        self._memory.used -= _weight([value for _, value in refused])
+        return refused
 
     def discard(self, keys: Collection[str]) -> None:
         self._take(self._items.keys() & keys)
@@ -71,6 +80,10 @@ class Shelf:
         self._items = {}
         if self._area:
             self._area.drop()
+
+    def _fill(self, items: dict[str, bytes]) -> None:
+        self._items.update(items)
+        self._memory.used += _weight(items.values())
 
     def _take(self, keys: Iterable[str]) -> list[bytes]:
         values = list(map(self._items.pop, keys))
