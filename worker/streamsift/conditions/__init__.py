@@ -26,7 +26,6 @@ class Expression:
     """The checked syntax. A dotted path is one `Name`, and a number is an int or a Decimal."""
     reads: tuple[Field, ...]
     reads_verdict: bool
-    uses_now: bool
     evaluate: Evaluator
     """The value for one record. It may be a date, or a container that the record still owns."""
     holds: Callable[[Scope], bool | Bad]
@@ -60,7 +59,6 @@ def compile_expression(
         tree,
         tuple(compiler.reads.values()),
         compiler.reads_verdict,
-        compiler.uses_now,
         guard(value.evaluate),
         guard(truth.evaluate),
         value,

@@ -44,7 +44,7 @@ class Compiler:
     def __init__(self, steps: Mapping[str, Collection[str]], resolve: Callable[[str], Evaluator | None] | None) -> None:
         self._steps, self._resolve = steps, resolve
         self.reads: dict[str, Field] = {}
-        self.reads_verdict = self.uses_now = self.may_be_undecided = False
+        self.reads_verdict = self.may_be_undecided = False
 
     def term(self, node: ast.expr) -> Term:
         match node:
@@ -138,7 +138,6 @@ class Compiler:
             case "field", [ast.Constant(str(field))] if field:
                 return self._field(field)
             case "now", []:
-                self.uses_now = True
                 return terms.now()
             case "is_valid", [value, ast.Constant(str(kind))]:
                 return apply(validator(kind), self.term(value), is_boolean=True)

@@ -21,7 +21,7 @@ from streamsift.formats.source import open_source
 from streamsift.model import ConfigError, unknown
 
 Model = TypeVar("Model", bound=BaseModel)
-MAX_NODES = 500_000
+MAX_NODES = 200_000
 """Aliases can multiply a small file without end."""
 
 _COLON = re.compile(r"\s*:")
