@@ -4,6 +4,7 @@ import asyncio
 import gc
 import itertools
 import json
+import sys
 import traceback
 from contextlib import asynccontextmanager, closing
 
@@ -31,9 +32,10 @@ DEDUPE = "steps: [{duplicates: {name: seen, keys: [%s], within: 1h}}]"
 
 
 @pytest.fixture(autouse=True)
-def collector_as_it_was():
-    thresholds = gc.get_threshold()
+def interpreter_as_it_was():
+    thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
     yield
+    sys.setswitchinterval(interval)
     gc.unfreeze()
     gc.set_threshold(*thresholds)
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from streamsift.engine.ruleset import RuleSet
 from streamsift.kafka import shuffle
+from streamsift.kafka.declaration import shuffle_topic, window_topic
 from streamsift.kafka.progress import Layout
-from streamsift.kafka.topics import Topic, shuffle_topic, window_topic
+from streamsift.kafka.topics import Topic
 
 
 class Edition:

@@ -4,7 +4,7 @@ from aiokafka.errors import for_code
 
 from streamsift.model import RunError
 
-OUT_OF_RANGE, UNKNOWN_TOPIC = 1, 3
+UNKNOWN_TOPIC = 3
 
 _DENIED = {29, 30, 31, 53}
 _MOVED = {3, 5, 6, 8, 9, 15, 16, 41, 56, 72, 74, 75, 78}

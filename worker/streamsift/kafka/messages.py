@@ -1,12 +1,12 @@
 """Kafka messages, held a column at a time so that no record costs an object of its own."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
 from types import MappingProxyType
 from typing import Any, TypeAlias, cast
 
 from streamsift.model import Arrivals, Dead, Origin, Record
+from streamsift.tables.pieces import gather
 
 Header: TypeAlias = tuple[bytes, bytes | None]
 """The name is bytes too: a producer may have sent one that is not UTF-8, and it must be passed on as it came."""
@@ -43,7 +43,7 @@ class Messages:
         """The messages at these rows, which ascend."""
         if len(rows) == len(self):
             return self
-        return Messages(*map(picker(rows), self._columns()))
+        return Messages(*[gather(column, rows) for column in self._columns()])
 
     def between(self, start: int, stop: int) -> "Messages":
         return self if stop - start == len(self) else Messages(*[column[start:stop] for column in self._columns()])
@@ -86,11 +86,6 @@ class Messages:
             "topic": self.sources[row].topic,
             "timestamp": self.timestamp(row),
         }
-
-
-def picker(rows: Sequence[int]) -> Callable[[Any], Sequence[Any]]:
-    """What takes those rows out of a column, in one C call."""
-    return itemgetter(*rows) if len(rows) > 1 else lambda column: [column[row] for row in rows]
 
 
 def _text(data: bytes | None) -> str | None:

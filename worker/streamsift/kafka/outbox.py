@@ -14,11 +14,12 @@ from streamsift.engine.routes import Output
 from streamsift.kafka import shuffle
 from streamsift.kafka.edition import Edition
 from streamsift.kafka.headers import Failures, dead_letter, output_headers
-from streamsift.kafka.messages import Messages, picker
+from streamsift.kafka.messages import Messages
 from streamsift.kafka.records import body_room, encode_bodies, encode_body, partitions_of
 from streamsift.kafka.status import StageName, Tally
 from streamsift.kafka.topics import HEADROOM, Topic
 from streamsift.model import Dead
+from streamsift.tables.pieces import gather
 
 _INTERNAL_OVERHEAD = 8
 """The most that a body adds to a value that has no key or headers."""
@@ -99,7 +100,7 @@ class Outbox:
         rows, keys, bodies = encoded
         count = self.edition.topics[topic].partitions
         shares: list[list[bytes]] = [[] for _ in range(count)]
-        for partition, body in zip(partitions_of(keys, picker(rows)(messages.sources), count), bodies, strict=True):
+        for partition, body in zip(partitions_of(keys, gather(messages.sources, rows), count), bodies, strict=True):
             shares[partition].append(body)
         for partition, share in enumerate(shares):
             if share:
@@ -127,7 +128,7 @@ def _judge(edition: Edition, messages: Messages, context: Context) -> _Verdicts:
 
     rows = [row for row, value in enumerate(messages.values) if value is not None]
     verdicts = _judge(edition, messages.take(rows), context) if rows else _Verdicts({}, {}, {}, {})
-    outputs = {topic: routed._replace(rows=picker(routed.rows)(rows)) for topic, routed in verdicts.outputs.items()}
+    outputs = {topic: routed._replace(rows=gather(rows, routed.rows)) for topic, routed in verdicts.outputs.items()}
     tombstones = [(row, None, messages.keys[row]) for row, value in enumerate(messages.values) if value is None]
     for topic in dict.fromkeys(edition.rules.tombstone_topics):
         routed = outputs.get(topic, _Routed([], [], None))
@@ -142,12 +143,14 @@ def _judge(edition: Edition, messages: Messages, context: Context) -> _Verdicts:
 
 
 def _keys(routed: _Routed, messages: Messages) -> Sequence[bytes | None]:
-    return picker(routed.rows)(messages.keys) if routed.keys is None else routed.keys
+    return gather(messages.keys, routed.rows) if routed.keys is None else routed.keys
 
 
 def _encode(routed: _Routed, messages: Messages, headers: list[Sequence[bytes]]) -> _Encoded:
-    keys, pick = _keys(routed, messages), picker(routed.rows)
-    return _Encoded(routed.rows, keys, encode_bodies(keys, routed.values, *map(pick, headers)))
+    keys = _keys(routed, messages)
+    return _Encoded(
+        routed.rows, keys, encode_bodies(keys, routed.values, *[gather(part, routed.rows) for part in headers])
+    )
 
 
 def _vet(

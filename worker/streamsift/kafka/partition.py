@@ -170,7 +170,9 @@ class Partition:
             await self._hand_over(stage, fetched)
             if stage.progress.offset >= fetched.end:
                 fetched = None
-                await asyncio.sleep(max(0, began + COMMIT_INTERVAL - time.monotonic()))
+                # A slow broker is still writing the markers, and would turn the next transaction away.
+                took = time.monotonic() - began
+                await asyncio.sleep(max(COMMIT_INTERVAL - took, min(took / 4, COMMIT_INTERVAL)))
 
     async def _hand_over(self, stage: Stage, fetched: Fetched) -> None:
         work = Work(stage.name, lambda: self._commit(stage, fetched))

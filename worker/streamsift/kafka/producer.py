@@ -70,13 +70,12 @@ class Producer:
         """Writes the bodies and the group's offsets, all or nothing. Returns the offset after each last body."""
         try:
             await self.begin(bodies)
-            ends = await self.send(bodies, max_bytes, timestamps)
-            await self.send_offsets(offsets)
+            ends, _ = await together(self.send(bodies, max_bytes, timestamps), self.send_offsets(offsets))
         except RunError:
             await self._abort()
             raise
         await self.end()
-        return ends
+        return ends or {}
 
     async def begin(self, places: Iterable[TopicPartition]) -> None:
         def verify(response: Any) -> None:

@@ -10,13 +10,13 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, islice
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from google_crc32c import value as crc32c
 from murmurhash2 import murmurhash2
 
 from streamsift.kafka.errors import PassingError
-from streamsift.kafka.messages import Header, Messages, Source, picker
+from streamsift.kafka.messages import Header, Messages, Source
 from streamsift.kafka.protocol import (
     DefaultRecordBatch,
     decode_varint,
@@ -24,6 +24,7 @@ from streamsift.kafka.protocol import (
     uncompressed_records,
 )
 from streamsift.model import RunError
+from streamsift.tables.pieces import gather
 
 USUAL_BATCH_BYTES = 1_000_000
 """Only a lone record makes a larger batch. A batch must fit a segment, and none is smaller than this."""
@@ -52,7 +53,7 @@ def varint(number: int) -> bytes:
 
 def varints(numbers: Sequence[int]) -> Sequence[bytes]:
     try:
-        return picker(numbers)(_VARINTS)
+        return gather(cast(Sequence[bytes], _VARINTS), numbers)
     except KeyError:
         return list(map(varint, numbers))
 

@@ -9,12 +9,13 @@ from streamsift.engine.ruleset import RuleSet
 from streamsift.kafka import group
 from streamsift.kafka.admin import COMMAND_PATIENCE, Admin
 from streamsift.kafka.cluster import by_topic
+from streamsift.kafka.declaration import shuffle_topic, window_topic
 from streamsift.kafka.offsets import read_progress, transactional_id
 from streamsift.kafka.producer import Producer
 from streamsift.kafka.progress import Progress
 from streamsift.kafka.protocol import DescribeGroupsRequest, OffsetCommitRequest
 from streamsift.kafka.settings import Settings
-from streamsift.kafka.topics import create_missing, plan, shuffle_topic, window_topic
+from streamsift.kafka.topics import create_missing, plan
 from streamsift.model import RunError
 
 

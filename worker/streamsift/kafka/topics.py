@@ -18,17 +18,6 @@ from streamsift.kafka.declaration import (
 from streamsift.kafka.errors import DeniedError
 from streamsift.model import MAX_RECORD_BYTES, RunError
 
-__all__ = [
-    "Planned",
-    "Topic",
-    "create_missing",
-    "ensure_topics",
-    "plan",
-    "plan_sources",
-    "shuffle_topic",
-    "window_topic",
-]
-
 Role: TypeAlias = Literal["input", "table", "route", "unrouted", "dead", "shuffle", "window"]
 
 MAX_INTERNAL_PARTITIONS = 16

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import logging
+import sys
 import time
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine
@@ -85,7 +86,7 @@ class Worker:
             if progress.layout and self.edition.layout:
                 progress.layout.require(self.edition.layout)
         self._start_ends, self._refreshed = look.input_ends, time.monotonic()
-        _tune_memory()
+        _tune_interpreter()
         self._spawn(self._group.run())
 
     async def poll(self) -> Work:
@@ -278,7 +279,9 @@ class Worker:
         return task
 
 
-def _tune_memory() -> None:
+def _tune_interpreter() -> None:
+    # A transaction wakes dozens of times, and each time waits this long for a thread that is loading a table.
+    sys.setswitchinterval(0.0005)
     # Records hold no cycles, and the collector would walk the tables and the window again and again.
     gc.freeze()
     gc.set_threshold(25_000, 20, 100)
