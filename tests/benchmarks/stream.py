@@ -69,7 +69,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     parser.add_argument("--records", type=int, default=1_000_000, help="the backlog; slower peers get a share of it")
     parser.add_argument("--warm-up", type=int, default=1_000_000, help="records before it; slower peers get a share")
-    parser.add_argument("--seconds", type=int, default=15, help=f"how long latency is measured, at {RATE} a second")
+    parser.add_argument("--seconds", type=int, default=12, help=f"how long latency is measured, at {RATE} a second")
     return parser.parse_args()
 
 

@@ -57,7 +57,6 @@ public final class StreamsApp {
         settings.put(StreamsConfig.PROCESSING_GUARANTEE_CONFIG, StreamsConfig.EXACTLY_ONCE_V2);
         settings.put(StreamsConfig.STATE_DIR_CONFIG, folder.resolve(name).toString());
         settings.put(StreamsConfig.producerPrefix("batch.size"), 256 * 1024);
-        settings.put(StreamsConfig.producerPrefix("compression.type"), "lz4");
         new KafkaStreams(builder.build(), settings).start();
     }
 

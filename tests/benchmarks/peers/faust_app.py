@@ -26,7 +26,6 @@ app = faust.App(
     broker_max_poll_records=1000,
     producer_linger=0.1,
     producer_max_batch_size=256 * 1024,
-    producer_compression_type="lz4",
 )
 claims, valid, invalid = (app.topic(f"{name}.{topic}") for topic in ("raw", "valid", "invalid"))
 

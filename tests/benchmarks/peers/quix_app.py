@@ -20,7 +20,7 @@ app = Application(
     commit_interval=0.1,
     consumer_poll_timeout=0.05,
     consumer_extra_config={"fetch.wait.max.ms": 100, "fetch.queue.backoff.ms": 10},
-    producer_extra_config={"linger.ms": 100, "compression.type": "lz4"},
+    producer_extra_config={"linger.ms": 100},
     state_dir=Path(folder, name),
     loglevel="WARNING",
 )
