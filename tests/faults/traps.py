@@ -11,11 +11,9 @@ import signal
 import sys
 from pathlib import Path
 
-_BEFORE_THE_OFFSET = ("begun", "one output sent", "outputs sent")
-TRANSACTION_STEPS = (*_BEFORE_THE_OFFSET, "only offset sent", "offset sent", "commit unanswered", "committed")
-"""A worker sends its outputs and its offset side by side, so a trap holds one back to make its step exact.
+TRANSACTION_STEPS = ("begun", "one output sent", "outputs sent", "offset sent", "commit unanswered", "committed")
+"""In order. At "commit unanswered" the broker has committed, and the worker never hears so.
 
-At "offset sent" both are in. At "commit unanswered" the broker has committed, and the worker never hears so.
 The other steps are "starting", before a producer claims its transactional id, and "restoring".
 """
 
@@ -111,7 +109,6 @@ def lay(trap):
     @wrap(Producer, "commit")
     async def _(commit, producer, bodies, *args):
         producer.has_output = bool(bodies)
-        producer.outputs_in, producer.offset_in = asyncio.Event(), asyncio.Event()
         result = await commit(producer, bodies, *args)
         await reach("committed", producer)
         return result
@@ -119,9 +116,6 @@ def lay(trap):
     @wrap(Producer, "send")
     async def _(send, producer, bodies, *args):
         await reach("begun", producer)
-        if bodies and trap.setting_for("only offset sent", producer):
-            await producer.offset_in.wait()
-            await reach("only offset sent", producer)
         ends = {}
         if bodies and trap.setting_for("one output sent", producer):
             first, *rest = bodies.items()
@@ -129,15 +123,7 @@ def lay(trap):
             await reach("one output sent", producer)
         ends |= await send(producer, bodies, *args)
         await reach("outputs sent", producer)
-        producer.outputs_in.set()
         return ends
-
-    @wrap(Producer, "send_offsets")
-    async def _(send_offsets, producer, *args):
-        if any(trap.setting_for(step, producer) for step in _BEFORE_THE_OFFSET):
-            await producer.outputs_in.wait()
-        await send_offsets(producer, *args)
-        producer.offset_in.set()
 
     @wrap(Producer, "end")
     async def _(end, producer, **how):
