@@ -144,6 +144,7 @@ def test_a_stable_read_waits_for_a_commit_and_a_new_producer_fences_the_old(brok
                 await old.commit({place: [body(b"kept")]}, {place.topic: 1000}, {place: Offset(1)})
                 await old.begin([place])
                 await old.send({place: [body(b"aborted")]}, {place.topic: 1000})
+                await old.add_group({place: Offset(2)})
                 await old.send_offsets({place: Offset(2)})
                 stable = asyncio.create_task(read_progress(admin, name, [place], stable=True))
                 assert not (await asyncio.wait([stable], timeout=0.3))[0]

@@ -70,7 +70,8 @@ class Producer:
         """Writes the bodies and the group's offsets, all or nothing. Returns the offset after each last body."""
         try:
             await self.begin(bodies)
-            ends, _ = await together(self.send(bodies, max_bytes, timestamps), self.send_offsets(offsets))
+            ends, _ = await together(self.send(bodies, max_bytes, timestamps), self.add_group(offsets))
+            await self.send_offsets(offsets)
         except RunError:
             await self._abort()
             raise
@@ -104,10 +105,14 @@ class Producer:
             ends.update({place: starts[place] + head.stop - head.start for place, head in heads.items()})
         return ends
 
+    async def add_group(self, offsets: Mapping[TopicPartition, Offset]) -> None:
+        if offsets:
+            await self._tell(AddOffsetsToTxnRequest(self.transactional_id, self._id, self._epoch, self._group))
+
     async def send_offsets(self, offsets: Mapping[TopicPartition, Offset]) -> None:
+        """Not beside `send`: a broker that is verifying two writes of one transaction turns the first away."""
         if not offsets:
             return
-        await self._tell(AddOffsetsToTxnRequest(self.transactional_id, self._id, self._epoch, self._group))
         topics = by_topic((place.topic, (place.partition, *offset)) for place, offset in offsets.items())
         request = TxnOffsetCommitRequest(self.transactional_id, self._group, self._id, self._epoch, topics)
 
