@@ -167,7 +167,7 @@ class Worker:
         self.log, self.edition, self.fault = log, edition, fault
         counts = {INPUT: edition.topics[INPUT].partitions, SHUFFLE: shuffle_partitions or edition.shuffle_partitions}
         self.places = [place for topic, count in counts.items() for place in places(topic, count)]
-        self.lookout, self.memory = Watcher(log, counts), Memory()
+        self.lookout, self.memory = Watcher(log, counts), Memory(2**30)
         self.steps, self.tallies, self.agents, self.partitions, self.tasks = [], [], [], {}, {}
 
     def own(self, *wanted):

@@ -54,7 +54,7 @@ def settings(broker):
 
 @asynccontextmanager
 async def running(settings, rules):
-    worker = Worker(settings, rules, Memory(), lambda _: None)
+    worker = Worker(settings, rules, Memory(2**30), lambda _: None)
     agents = []
 
     async def drive():

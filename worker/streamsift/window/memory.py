@@ -6,7 +6,6 @@ from typing import Protocol
 
 from streamsift.window.store import Area, Store, remove_abandoned
 
-DEFAULT_LIMIT = 2**30
 _LARGEST_STEP = 8 * 2**20
 """How far under the budget one spill goes: enough to write efficiently, too little to hold up the stream."""
 
@@ -21,7 +20,7 @@ class Holder(Protocol):
 class Memory:
     """One for a process. Scratch files exist only from the first spill until their last user closes."""
 
-    def __init__(self, limit_bytes: int = DEFAULT_LIMIT, scratch: Path | None = None) -> None:
+    def __init__(self, limit_bytes: int, scratch: Path | None = None) -> None:
         self.limit_bytes = limit_bytes
         self.used = 0
         """An estimate of the bytes that windows now hold as Python objects."""
