@@ -107,21 +107,21 @@ def lay(trap):
         await start(producer)
 
     @wrap(Producer, "commit")
-    async def _(commit, producer, bodies, *args):
-        producer.has_output = bool(bodies)
-        result = await commit(producer, bodies, *args)
+    async def _(commit, producer, outputs, *args):
+        producer.has_output = bool(outputs)
+        result = await commit(producer, outputs, *args)
         await reach("committed", producer)
         return result
 
     @wrap(Producer, "send")
-    async def _(send, producer, bodies, *args):
+    async def _(send, producer, outputs):
         await reach("begun", producer)
         ends = {}
-        if bodies and trap.setting_for("one output sent", producer):
-            first, *rest = bodies.items()
-            ends, bodies = await send(producer, dict([first]), *args), dict(rest)
+        if outputs and trap.setting_for("one output sent", producer):
+            first, *rest = outputs.items()
+            ends, outputs = await send(producer, dict([first])), dict(rest)
             await reach("one output sent", producer)
-        ends |= await send(producer, bodies, *args)
+        ends |= await send(producer, outputs)
         await reach("outputs sent", producer)
         return ends
 

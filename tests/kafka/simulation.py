@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager
 from aiokafka import TopicPartition
 
 from streamsift.engine.load import load
+from streamsift.kafka.batches import Batches, Writer
 from streamsift.kafka.edition import Edition
 from streamsift.kafka.errors import FencedError
 from streamsift.kafka.forward import Forward
@@ -19,7 +20,7 @@ from streamsift.kafka.meet import Meet
 from streamsift.kafka.messages import Source
 from streamsift.kafka.partition import Partition
 from streamsift.kafka.progress import Progress
-from streamsift.kafka.records import Fetched, Writer, encode_batch, encode_body, split_batches
+from streamsift.kafka.records import Fetched, encode_body
 from streamsift.kafka.stage import Direct
 from streamsift.kafka.topics import Topic
 from streamsift.kafka.watermarks import Look
@@ -42,8 +43,13 @@ def body(value, key=None, headers=()):
     return encode_body(key, data, headers)
 
 
-def batch_at(offset, bodies, producer=1, timestamps=None):
-    return offset.to_bytes(8) + encode_batch(bodies, Writer(producer, 0, True), 0, timestamps)[8:]
+def stored(batch, offset=0, producer=1):
+    return offset.to_bytes(8) + b"".join(batch.encode(Writer(producer, 0, True), 0))[8:]
+
+
+def batch_at(offset, bodies, producer=1, timestamps=()):
+    [batch] = Batches(1 << 20, bodies, timestamps).filled()
+    return stored(batch, offset, producer)
 
 
 def decoded(data, topic=INPUT, partition=0, offset=0):
@@ -58,17 +64,17 @@ class Log:
         self.written = []
         """Every batch, with its topic, in the order committed."""
 
-    def append(self, place, bodies):
-        for stretch in split_batches(bodies, 1 << 20):
-            data = batch_at(self.ends[place], bodies[stretch])
-            self.ends[place] += len(bodies[stretch])
+    def append(self, place, batches):
+        for batch in batches.filled():
+            data = stored(batch, self.ends[place])
+            self.ends[place] += batch.count
             self.batches[place].append((self.ends[place], data))
             self.written.append((place.topic, data))
         return self.ends[place]
 
     def send(self, partition, values, keys=None):
         pairs = zip(values, keys or [None] * len(values), strict=True)
-        self.append(TopicPartition(INPUT, partition), [body(value, key) for value, key in pairs])
+        self.append(TopicPartition(INPUT, partition), Batches(1 << 20, [body(value, key) for value, key in pairs]))
 
     def after(self, place, offset):
         return [data for end, data in self.batches[place] if end > offset]
@@ -126,7 +132,7 @@ class Link:
             if self.epoch != self.log.epochs[self.place]:
                 raise FencedError("fenced")
             self.log.offsets[self.place] = progress.stored()
-            return {place: self.log.append(place, bodies) for place, bodies in outbox.bodies.items()}
+            return {place: self.log.append(place, batches) for place, batches in outbox.outputs.items()}
 
     @asynccontextmanager
     async def step(self, name):

@@ -4,8 +4,7 @@ import pytest
 
 from streamsift.batch import Context
 from streamsift.kafka.outbox import Outbox
-from streamsift.kafka.records import split_batches
-from tests.kafka.simulation import batch_at, body, decoded, edition_of
+from tests.kafka.simulation import batch_at, body, decoded, edition_of, stored
 
 TWO_ROUTES = """
 tables: {codes: codes.txt}
@@ -25,9 +24,8 @@ def write(project):
         outbox = Outbox("input", edition)
         outbox.judge(decoded(batch_at(100, bodies), partition=3), Context(None, 0))
         written = {}
-        for place, waiting in outbox.bodies.items():
-            for stretch in split_batches(waiting, edition.max_bytes[place.topic]):
-                data = batch_at(0, waiting[stretch])
+        for place, batches in outbox.outputs.items():
+            for data in map(stored, batches.filled()):
                 assert len(data) <= edition.max_bytes[place.topic]
                 out = decoded(data)
                 written.setdefault(place.topic, []).extend(zip(out.keys, out.values, out.headers, strict=True))

@@ -3,14 +3,13 @@ import struct
 
 import pytest
 from aiokafka.partitioner import murmur2
-from aiokafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 from aiokafka.record.util import calc_crc32c
 from hypothesis import given
 from hypothesis import strategies as st
 
 from streamsift.kafka.errors import PassingError
 from streamsift.kafka.messages import Source
-from streamsift.kafka.records import Fetched, partitions_of, split_batches
+from streamsift.kafka.records import Fetched, partitions_of
 from tests.kafka.simulation import batch_at, body, decoded
 
 SOURCE = Source("in", 5)
@@ -30,37 +29,6 @@ def test_any_key_value_and_headers_come_back_as_they_were(records):
     read = decoded(batch_at(7, [body(value, key, headers) for key, value, headers in records]))
     assert list(zip(read.keys, read.values, map(list, read.headers), strict=True)) == records
     assert list(read.offsets) == list(range(7, 7 + len(records)))
-
-
-def test_batches_are_byte_for_byte_what_aiokafka_builds():
-    records = [(b"k", b"v" * 30_000, [("h", b"1"), ("n", None)]), (None, b"", []), (b"", None, [])] * 50
-    ours = batch_at(0, [body(value, key, [(n.encode(), v) for n, v in headers]) for key, value, headers in records])
-    builder = DefaultRecordBatchBuilder(2, 0, True, 1, 0, 0, 1 << 24)
-    for offset, record in enumerate(records):
-        builder.append(offset, DefaultRecordBatch(ours).first_timestamp, *record)
-    assert ours == builder.build()
-
-
-@given(st.lists(st.integers(0, 900), min_size=1, max_size=200))
-def test_no_batch_is_over_the_limit_and_order_is_kept(sizes):
-    bodies = [body(b"x" * size) for size in sizes]
-    batches = [bodies[stretch] for stretch in split_batches(bodies, 1000)]
-    assert [each for batch in batches for each in batch] == bodies
-    assert max(len(batch_at(0, batch)) for batch in batches) <= 1000
-
-
-@given(st.lists(st.integers(0, 2**62), min_size=1, max_size=200))
-def test_timestamps_that_are_given_are_kept_and_allowed_for(times):
-    bodies = [body(b"x")] * len(times)
-    batches = [batch_at(0, bodies[part], timestamps=times[part]) for part in split_batches(bodies, 300, timed=True)]
-    assert [time for batch in batches for time in decoded(batch).timestamps] == times
-    assert max(map(len, batches)) <= 300
-
-
-def test_very_many_small_records_are_split_too():
-    bodies = [body(b"%d" % number) for number in range(10_000)]
-    values = [value for part in split_batches(bodies, 1 << 20) for value in decoded(batch_at(0, bodies[part])).values]
-    assert values == [b"%d" % number for number in range(10_000)]
 
 
 @given(st.binary(max_size=40), st.integers(1, 50))

@@ -15,6 +15,7 @@ from streamsift.engine.load import load
 from streamsift.engine.ruleset import RuleSet
 from streamsift.kafka import group, partition
 from streamsift.kafka.admin import Admin
+from streamsift.kafka.batches import Batches
 from streamsift.kafka.cluster import Cluster
 from streamsift.kafka.errors import AwayError, FencedError
 from streamsift.kafka.fetch import MOST_BYTES, read
@@ -99,7 +100,7 @@ def test_a_header_name_that_is_not_utf8_is_written_and_read(broker, settings):
         with closing(Cluster(settings)) as cluster:
             producer = Producer(cluster, None)
             await producer.start()
-            await producer.send({place: [body(b"a"), body(b"b", b"k", [(b"\xff", b"1")])]}, {place.topic: 1000})
+            await producer.send({place: Batches(1000, [body(b"a"), body(b"b", b"k", [(b"\xff", b"1")])])})
             return [messages async for messages in read(cluster, place, 0, 2)]
 
     [messages] = asyncio.run(main())
@@ -141,9 +142,9 @@ def test_a_stable_read_waits_for_a_commit_and_a_new_producer_fences_the_old(brok
             with closing(Cluster(settings)) as cluster:
                 old, new = (Producer(cluster, f"{name}:x", name) for _ in range(2))
                 await old.start()
-                await old.commit({place: [body(b"kept")]}, {place.topic: 1000}, {place: Offset(1)})
+                await old.commit({place: Batches(1000, [body(b"kept")])}, {place: Offset(1)})
                 await old.begin([place])
-                await old.send({place: [body(b"aborted")]}, {place.topic: 1000})
+                await old.send({place: Batches(1000, [body(b"aborted")])})
                 await old.add_group({place: Offset(2)})
                 await old.send_offsets({place: Offset(2)})
                 stable = asyncio.create_task(read_progress(admin, name, [place], stable=True))

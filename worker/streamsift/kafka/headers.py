@@ -5,9 +5,10 @@ from functools import lru_cache
 
 import msgspec
 
+from streamsift.kafka.batches import body_room
 from streamsift.kafka.edition import Edition
 from streamsift.kafka.messages import Header, Messages
-from streamsift.kafka.records import body_room, encode_body, encode_headers, sized, varint
+from streamsift.kafka.records import encode_body, encode_headers, sized, varint
 from streamsift.model import Dead, Failure
 
 ORIGIN, TIMESTAMP = b"streamsift.origin", b"streamsift.timestamp"

@@ -44,7 +44,7 @@ class Link:
         return await fetch(self._cluster, self.place, offset, max_bytes)
 
     async def commit(self, outbox: Outbox, progress: Progress) -> dict[TopicPartition, int]:
-        return await self._producer.commit(outbox.bodies, outbox.edition.max_bytes, {self.place: progress.stored()})
+        return await self._producer.commit(outbox.outputs, {self.place: progress.stored()})
 
     def _unstarted_producer(self) -> Producer:
         return Producer(self._cluster, transactional_id(self.group_name, self.place), self.group_name)

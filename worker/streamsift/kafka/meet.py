@@ -7,13 +7,14 @@ from msgspec.structs import replace
 
 from streamsift.batch import Context
 from streamsift.kafka import shuffle
+from streamsift.kafka.batches import USUAL_BATCH_BYTES
 from streamsift.kafka.edition import Edition
 from streamsift.kafka.journal import Journal
 from streamsift.kafka.lookout import Lookout
 from streamsift.kafka.messages import Messages
 from streamsift.kafka.outbox import Outbox
 from streamsift.kafka.progress import RESET_WINDOW, Progress
-from streamsift.kafka.records import USUAL_BATCH_BYTES, Fetched
+from streamsift.kafka.records import Fetched
 from streamsift.kafka.stage import Stage, now
 from streamsift.model import Micros, RunError
 from streamsift.window import Memory, Windows

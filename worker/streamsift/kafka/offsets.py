@@ -79,7 +79,7 @@ async def ensure_offsets(admin: Admin, edition: Edition, counts: Mapping[str, in
             if await lacking(missing, stable=False) != missing:
                 raise FencedError("the output is that of a worker which has only just started") from None
             raise
-        await producer.commit({}, {}, {place: start.stored() for place, start in starts.items()})
+        await producer.commit({}, {place: start.stored() for place, start in starts.items()})
 
     await admin.retried(attempt)
 

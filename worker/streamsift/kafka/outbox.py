@@ -1,6 +1,5 @@
 """What one transaction will write: outputs, dead letters, tombstones and internal messages."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import chain, compress
@@ -12,10 +11,11 @@ from aiokafka import TopicPartition
 from streamsift.batch import Context
 from streamsift.engine.routes import Output
 from streamsift.kafka import shuffle
+from streamsift.kafka.batches import Batches, body_room
 from streamsift.kafka.edition import Edition
 from streamsift.kafka.headers import Failures, dead_letter, output_headers
 from streamsift.kafka.messages import Messages
-from streamsift.kafka.records import body_room, encode_bodies, encode_body, partitions_of
+from streamsift.kafka.records import encode_bodies, encode_body, partitions_of
 from streamsift.kafka.status import StageName, Tally
 from streamsift.kafka.topics import HEADROOM, Topic
 from streamsift.model import Dead
@@ -47,11 +47,11 @@ class _Encoded(NamedTuple):
 
 
 class Outbox:
-    """Everything in `bodies` has been checked against its topic's settings, so that no record can stop the stream."""
+    """Everything in `outputs` has been checked against its topic's settings, so that no record can stop the stream."""
 
     def __init__(self, stage: StageName, edition: Edition) -> None:
         self.edition = edition
-        self.bodies: defaultdict[TopicPartition, list[bytes]] = defaultdict(list)
+        self.outputs: dict[TopicPartition, Batches] = {}
         self.size = 0
         self.tally = Tally(stage)
 
@@ -90,11 +90,16 @@ class Outbox:
 
     def store(self, place: TopicPartition, data: bytes) -> None:
         """Adds a message of at most `room` bytes to an internal topic."""
-        self.bodies[place].append(encode_body(None, data))
-        self.size += len(data)
+        self._add(place, [encode_body(None, data)])
 
     def room(self, topic: str) -> int:
         return body_room(self.edition.max_bytes[topic]) - _INTERNAL_OVERHEAD
+
+    def _add(self, place: TopicPartition, bodies: list[bytes]) -> None:
+        if place not in self.outputs:
+            self.outputs[place] = Batches(self.edition.max_bytes[place.topic])
+        self.outputs[place].add(bodies)
+        self.size += sum(map(len, bodies))
 
     def _route(self, topic: str, encoded: _Encoded, messages: Messages) -> None:
         rows, keys, bodies = encoded
@@ -104,16 +109,14 @@ class Outbox:
             shares[partition].append(body)
         for partition, share in enumerate(shares):
             if share:
-                self.bodies[TopicPartition(topic, partition)] += share
-        self.size += sum(map(len, bodies))
+                self._add(TopicPartition(topic, partition), share)
         self.tally.routes[topic] += len(bodies)
 
     def _bury(self, messages: Messages, row: int, why: Dead) -> None:
         topic = self.edition.topics[self.edition.rules.dead]
         key, body = dead_letter(messages, row, why, self.edition)
         (partition,) = partitions_of([key], [messages.sources[row]], topic.partitions)
-        self.bodies[TopicPartition(topic.name, partition)].append(body)
-        self.size += len(body)
+        self._add(TopicPartition(topic.name, partition), [body])
         self.tally.routes[topic.name] += 1
         self.tally.dead[why.code] += 1
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from aiokafka import TopicPartition
 
+from streamsift.kafka.batches import Batches, RecordBatch, Writer
 from streamsift.kafka.cluster import Cluster, Role, by_topic, permission, together
 from streamsift.kafka.errors import AwayError, PassingError, RetryError, check
 from streamsift.kafka.protocol import (
@@ -17,7 +18,6 @@ from streamsift.kafka.protocol import (
     ProduceRequest,
     TxnOffsetCommitRequest,
 )
-from streamsift.kafka.records import Writer, encode_batch, split_batches
 from streamsift.kafka.settings import REQUEST_TIMEOUT_MS, Address
 from streamsift.model import RunError
 
@@ -26,10 +26,7 @@ TRANSACTION_TIMEOUT_MS = 30_000
 _ALL_REPLICAS = -1
 _LONG_METADATA, _TOPIC_DENIED, _NOT_ATTEMPTED = 12, 29, 55
 
-Bodies: TypeAlias = Mapping[TopicPartition, list[bytes]]
-Timestamps: TypeAlias = Mapping[TopicPartition, list[int]]
-"""One for each body. A partition that is left out is stamped when it is written."""
-_NOW: Timestamps = {}
+Outputs: TypeAlias = Mapping[TopicPartition, Batches]
 
 
 class Offset(NamedTuple):
@@ -60,17 +57,11 @@ class Producer:
         response = await self._tell(InitProducerIdRequest(self.transactional_id, TRANSACTION_TIMEOUT_MS))
         self._id, self._epoch = response.producer_id, response.producer_epoch
 
-    async def commit(
-        self,
-        bodies: Bodies,
-        max_bytes: Mapping[str, int],
-        offsets: Mapping[TopicPartition, Offset],
-        timestamps: Timestamps = _NOW,
-    ) -> dict[TopicPartition, int]:
-        """Writes the bodies and the group's offsets, all or nothing. Returns the offset after each last body."""
+    async def commit(self, outputs: Outputs, offsets: Mapping[TopicPartition, Offset]) -> dict[TopicPartition, int]:
+        """Writes the outputs and the group's offsets, all or nothing. Returns the offset after each last record."""
         try:
-            await self.begin(bodies)
-            ends, _ = await together(self.send(bodies, max_bytes, timestamps), self.add_group(offsets))
+            await self.begin(outputs)
+            ends, _ = await together(self.send(outputs), self.add_group(offsets))
             await self.send_offsets(offsets)
         except RunError:
             await self._abort()
@@ -90,19 +81,13 @@ class Producer:
         if topics := by_topic(places):
             await self._tell(AddPartitionsToTxnRequest(self.transactional_id, self._id, self._epoch, topics), verify)
 
-    async def send(
-        self, bodies: Bodies, max_bytes: Mapping[str, int], timestamps: Timestamps = _NOW
-    ) -> dict[TopicPartition, int]:
+    async def send(self, outputs: Outputs) -> dict[TopicPartition, int]:
         """Returns once every delivery is acknowledged. A partition has one batch in flight, so order is kept."""
-        waiting = {
-            place: split_batches(each, max_bytes[place.topic], timed=place in timestamps)[::-1]
-            for place, each in bodies.items()
-        }
+        waiting = {place: batches.filled()[::-1] for place, batches in outputs.items()}
         ends = {}
-        while heads := {place: stretches.pop() for place, stretches in waiting.items() if stretches}:
-            batches = {place: self._batch(place, bodies, timestamps, head) for place, head in heads.items()}
-            starts = await self._deliver(batches)
-            ends.update({place: starts[place] + head.stop - head.start for place, head in heads.items()})
+        while heads := {place: batches.pop() for place, batches in waiting.items() if batches}:
+            starts = await self._deliver({place: self._encode(place, head) for place, head in heads.items()})
+            ends.update({place: starts[place] + head.count for place, head in heads.items()})
         return ends
 
     async def add_group(self, offsets: Mapping[TopicPartition, Offset]) -> None:
@@ -138,14 +123,12 @@ class Producer:
             async with asyncio.timeout(2):
                 await self.end(commit=False)
 
-    def _batch(self, place: TopicPartition, bodies: Bodies, timestamps: Timestamps, stretch: slice) -> bytes:
+    def _encode(self, place: TopicPartition, batch: RecordBatch) -> list[bytes]:
         sequence = self._sequences.get(place, 0)
-        self._sequences[place] = (sequence + stretch.stop - stretch.start) % 2**31
-        writer = Writer(self._id, self._epoch, self.transactional_id is not None)
-        times = timestamps[place][stretch] if place in timestamps else None
-        return encode_batch(bodies[place][stretch], writer, sequence, times)
+        self._sequences[place] = (sequence + batch.count) % 2**31
+        return batch.encode(Writer(self._id, self._epoch, self.transactional_id is not None), sequence)
 
-    async def _deliver(self, batches: dict[TopicPartition, bytes]) -> dict[TopicPartition, int]:
+    async def _deliver(self, batches: dict[TopicPartition, list[bytes]]) -> dict[TopicPartition, int]:
         """Sends one batch to each partition, and returns the offsets that they were given."""
         starts: dict[TopicPartition, int] = {}
 

@@ -144,7 +144,7 @@ class OffsetFetchRequest(Struct):  # type: ignore[misc]
 
 
 class ProduceRequest(ProduceRequest_v7):  # type: ignore[misc]
-    """Joined in one go. aiokafka's own would copy the batches again at each level of nesting."""
+    """A batch is a list of pieces, and all are joined in one go. aiokafka would copy them at each level of nesting."""
 
     def prepare(self, _: dict[int, tuple[int, int]]) -> "ProduceRequest":
         return self
@@ -155,8 +155,8 @@ class ProduceRequest(ProduceRequest_v7):  # type: ignore[misc]
         parts.append(number(len(self.topics)))
         for topic, partitions in self.topics:
             parts += text(topic), number(len(partitions))
-            for partition, batch in partitions:
-                parts += number(partition), number(len(batch)), batch
+            for partition, pieces in partitions:
+                parts += number(partition), number(sum(map(len, pieces))), *pieces
         return b"".join(parts)
 
 

@@ -1,11 +1,9 @@
 """Publishes files to a rule set's input topic."""
 
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import repeat
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 from uuid import uuid4
 
 from aiokafka import TopicPartition
@@ -14,10 +12,11 @@ from streamsift.engine.definition import Definition
 from streamsift.fields import MESSAGE
 from streamsift.formats.codec import decode_records, encode, text_of
 from streamsift.kafka.admin import Admin, TopicConfig
+from streamsift.kafka.batches import Batches, body_room
 from streamsift.kafka.errors import PassingError
 from streamsift.kafka.messages import Header, Source
 from streamsift.kafka.producer import Producer
-from streamsift.kafka.records import NO_HEADERS, body_room, encode_bodies, encode_body, partitions_of
+from streamsift.kafka.records import NO_HEADERS, encode_bodies, encode_body, partitions_of
 from streamsift.kafka.topics import create_missing, input_config, plan_sources
 from streamsift.model import Arrivals, Origin, RunError, Value
 
@@ -36,12 +35,8 @@ class Outgoing(NamedTuple):
         return encode_body(self.key, self.value, self.headers)
 
 
-@dataclass(slots=True)
-class Parcel:
-    """What one round sends, in the form that a `Producer` takes."""
-
-    bodies: defaultdict[TopicPartition, list[bytes]] = field(default_factory=lambda: defaultdict(list))
-    timestamps: defaultdict[TopicPartition, list[int]] = field(default_factory=lambda: defaultdict(list))
+Parcel: TypeAlias = dict[TopicPartition, Batches]
+"""What one round sends."""
 
 
 class Destination:
@@ -68,8 +63,7 @@ class Destination:
             [partition] = partitions_of([message.key], [Source(self.topic, self.turn)], len(self.places))
         timestamp = now if message.timestamp is None else message.timestamp
         self.backdated |= self.config.has_expired(2 * (now - timestamp))
-        parcel.bodies[self.places[partition]].append(body)
-        parcel.timestamps[self.places[partition]].append(timestamp)
+        parcel.setdefault(self.places[partition], Batches(self.config.max_bytes)).add([body], [timestamp])
         return None
 
     async def mark_present(self, producer: Producer) -> None:
@@ -114,28 +108,29 @@ class Publisher:
                 await self._marker.start()
                 await to.mark_present(self._marker)
                 self._marker = None
-            await self._producer.send(parcel.bodies, {to.topic: to.config.max_bytes}, parcel.timestamps)
+            await self._producer.send(parcel)
         except (PassingError, RunError) as error:
             start = batch.origin(0)
             raise RunError(
                 f"{error}. The {self.sent:,} records before {start.source}:{start.position} were sent; "
                 f"some of the next {len(batch.values):,} may have been"
             ) from None
-        self.sent += sum(map(len, parcel.bodies.values()))
+        self.sent += sum(each.count for batches in parcel.values() for each in batches.filled())
 
     def _dealt(self, values: Sequence[bytes]) -> Parcel | None:
         """The usual batch, with no keys and nothing to refuse, is dealt out like cards."""
         to, bodies = self.destination, encode_bodies(repeat(None), values, repeat(NO_HEADERS))
         if to.config.compacted or max(map(len, bodies)) > to.room or _MARK in b"".join(values):
             return None
-        parcel, count = Parcel(), len(to.places)
+        parcel: Parcel = {}
+        count = len(to.places)
         for first in range(min(count, len(bodies))):
-            parcel.bodies[to.places[(to.turn + 1 + first) % count]] = bodies[first::count]
+            parcel[to.places[(to.turn + 1 + first) % count]] = Batches(to.config.max_bytes, bodies[first::count])
         to.turn += len(bodies)
         return parcel
 
     def _one_by_one(self, batch: Arrivals) -> Parcel:
-        parcel = Parcel()
+        parcel: Parcel = {}
         for row, message in enumerate(_messages(batch)):
             if reason := self.destination.add(parcel, message):
                 self.refused += 1

@@ -1,15 +1,12 @@
-"""Kafka's record batches (format 2), to and from bytes.
+"""Kafka's record format (version 2): writing a record, and reading batches of them.
 
 A *body* is a record's key, value and headers as they stand in a batch. Its size is known before anything is sent, so
 that a record can be refused whole, and it does not depend on the batch that it ends up in.
 """
 
 import struct
-import time
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, islice
-from operator import add
+from itertools import islice
 from typing import Any, NamedTuple, cast
 
 from google_crc32c import value as crc32c
@@ -26,16 +23,11 @@ from streamsift.kafka.protocol import (
 from streamsift.model import RunError
 from streamsift.tables.pieces import gather
 
-USUAL_BATCH_BYTES = 1_000_000
-"""Only a lone record makes a larger batch. A batch must fit a segment, and none is smaller than this."""
-
-_PREFIX = struct.Struct(">qiibI")  # Base offset, length, leader epoch, format, checksum of all that follows.
-_HEADER = struct.Struct(">hiqqqhii")  # Attributes, last offset delta, two times, producer, epoch, sequence, count.
-_HEAD = struct.Struct(_PREFIX.format + _HEADER.format[1:])
-_LENGTH_END = 12
-_APPEND_TIME, _TRANSACTIONAL, _CONTROL = 0x08, 0x10, 0x20
-_RECORD_OVERHEAD, _TIME_DELTA = 10, 9
-_BATCH_RECORDS = 4096
+PREFIX = struct.Struct(">qiibI")  # Base offset, length, leader epoch, format, checksum of all that follows.
+HEADER = struct.Struct(">hiqqqhii")  # Attributes, last offset delta, two times, producer, epoch, sequence, count.
+HEAD = struct.Struct(PREFIX.format + HEADER.format[1:])
+LENGTH_END = 12
+_APPEND_TIME, TRANSACTIONAL, _CONTROL = 0x08, 0x10, 0x20
 _JAVA_SEED = 0x9747B28C
 _REMEMBERED_VARINTS = 20_000
 _VARINTS: dict[int, bytes] = {}
@@ -59,8 +51,6 @@ def varints(numbers: Sequence[int]) -> Sequence[bytes]:
 
 
 NO_HEADERS = varint(0)
-_LEADS = [b"\0\0" + varint(delta) for delta in range(_BATCH_RECORDS)]  # Attributes, time delta and offset delta.
-_LEAD_SIZES = list(map(len, _LEADS))
 
 
 # Writing
@@ -81,7 +71,8 @@ def encode_bodies(
 
 
 def encode_body(key: bytes | None, value: bytes | None, headers: Sequence[Header] = ()) -> bytes:
-    return b"".join((sized(key), sized(value), varint(len(headers)), encode_headers(headers)))
+    size = varint(-1 if value is None else len(value))
+    return b"".join((sized(key), size, value or b"", varint(len(headers)), encode_headers(headers)))
 
 
 def _with_sizes(column: Sequence[Any]) -> tuple[Sequence[bytes], Sequence[bytes]]:
@@ -91,59 +82,12 @@ def _with_sizes(column: Sequence[Any]) -> tuple[Sequence[bytes], Sequence[bytes]
         return varints([-1 if data is None else len(data) for data in column]), [data or b"" for data in column]
 
 
-def body_room(max_message_bytes: int) -> int:
-    """The largest body that a topic takes. Its limit applies to the whole batch."""
-    return max_message_bytes - _HEAD.size - _RECORD_OVERHEAD
-
-
 def partitions_of(keys: Iterable[bytes | None], sources: Iterable[Source], count: int) -> list[int]:
     """Keys go where Java's producer puts them. Keyless records of one source stay together, and so in order."""
     return [
         (source.partition if key is None else murmurhash2(key, _JAVA_SEED) & 0x7FFFFFFF) % count
         for key, source in zip(keys, sources, strict=False)
     ]
-
-
-def split_batches(bodies: list[bytes], max_message_bytes: int, *, timed: bool = False) -> list[slice]:
-    """The stretches that each make a batch. Records that are `timed` have timestamps of their own, which take room."""
-    room, overhead = min(max_message_bytes, USUAL_BATCH_BYTES) - _HEAD.size, _RECORD_OVERHEAD + _TIME_DELTA * timed
-    if len(bodies) <= _BATCH_RECORDS and sum(map(len, bodies)) + overhead * len(bodies) <= room:
-        return [slice(0, len(bodies))] if bodies else []
-    ends = list(accumulate([len(body) + overhead for body in bodies], initial=0))
-    batches, start = [], 0
-    while start < len(bodies):
-        fitting = bisect_right(ends, ends[start] + room) - 1
-        batches.append(slice(start, min(max(fitting, start + 1), start + _BATCH_RECORDS)))
-        start = batches[-1].stop
-    return batches
-
-
-class Writer(NamedTuple):
-    """Who writes a batch, as the broker knows it."""
-
-    id: int
-    epoch: int
-    transactional: bool
-
-
-def encode_batch(bodies: list[bytes], writer: Writer, sequence: int, timestamps: list[int] | None = None) -> bytes:
-    """With no `timestamps` they are stamped now: with their input's time, retention could delete outputs at once."""
-    count = len(bodies)
-    if timestamps is None:
-        first = latest = time.time_ns() // 1_000_000
-        leads, lead_sizes = _LEADS[:count], _LEAD_SIZES
-    else:
-        first, latest = timestamps[0], max(timestamps)
-        leads = [b"\0" + varint(each - first) + varint(delta) for delta, each in enumerate(timestamps)]
-        lead_sizes = list(map(len, leads))
-    attributes = _TRANSACTIONAL if writer.transactional else 0
-    header = _HEADER.pack(attributes, count - 1, first, latest, writer.id, writer.epoch, sequence, count)
-    parts = [header] * (3 * count + 1)
-    parts[1::3] = varints(list(map(add, lead_sizes, map(len, bodies))))
-    parts[2::3] = leads
-    parts[3::3] = bodies
-    checked = b"".join(parts)
-    return _PREFIX.pack(0, _PREFIX.size - _LENGTH_END + len(checked), -1, 2, crc32c(checked)) + checked
 
 
 def sized(data: bytes | None) -> bytes:
@@ -195,9 +139,9 @@ def _committed(
     aborts_ahead = sorted(aborted, key=lambda entry: -entry[1])
     aborting: set[int] = set()
     start = 0
-    while start + _HEAD.size <= len(data):
-        base, length, _, magic, _, attributes, last, _, _, producer, _, _, count = _HEAD.unpack_from(data, start)
-        stop, records = start + _LENGTH_END + length, []
+    while start + HEAD.size <= len(data):
+        base, length, _, magic, _, attributes, last, _, _, producer, _, _, count = HEAD.unpack_from(data, start)
+        stop, records = start + LENGTH_END + length, []
         if magic < 2:
             raise RunError(f"'{topic}' has messages in a format from before Kafka 0.11, at offset {base}")
         if stop > len(data):
@@ -207,7 +151,7 @@ def _committed(
         if attributes & _CONTROL:
             # Any marker ends its producer's transaction. It is not opened: compaction may have emptied it.
             aborting.discard(producer)
-        elif count and not (attributes & _TRANSACTIONAL and producer in aborting):
+        elif count and not (attributes & TRANSACTIONAL and producer in aborting):
             records = _decode(topic, data[start:stop])
         if base < wanted:
             records = [record for record in records if record.offset >= wanted]
@@ -217,7 +161,7 @@ def _committed(
 
 def _decode(topic: str, data: memoryview) -> list[Any]:
     batch = DefaultRecordBatch(data)
-    if crc32c(data[_PREFIX.size :].tobytes()) != batch.crc:
+    if crc32c(data[PREFIX.size :].tobytes()) != batch.crc:
         raise PassingError(f"a batch of '{topic}' at offset {batch.base_offset} arrived damaged")
     try:
         return list(batch)
@@ -239,7 +183,7 @@ def _named_in_bytes(headers: list[tuple[str, bytes | None]]) -> list[Header]:
 
 def _decode_slowly(batch: memoryview) -> Iterator[_Record]:
     """For a batch that aiokafka's reader gives up on, because a header's name is not UTF-8."""
-    base, _, _, _, _, attributes, _, first_time, last_time, _, _, _, count = _HEAD.unpack_from(batch)
+    base, _, _, _, _, attributes, _, first_time, last_time, _, _, _, count = HEAD.unpack_from(batch)
     data, at = uncompressed_records(batch), 0
 
     def number() -> int:

@@ -11,13 +11,13 @@ from aiokafka import TopicPartition
 
 from streamsift.engine.definition import Definition
 from streamsift.kafka.admin import Admin, TopicSpec
+from streamsift.kafka.batches import USUAL_BATCH_BYTES, Batches
 from streamsift.kafka.declaration import read_declaration
 from streamsift.kafka.errors import FencedError, PassingError
 from streamsift.kafka.messages import Messages
 from streamsift.kafka.producer import Producer
 from streamsift.kafka.publish import Destination, Outgoing, Parcel
 from streamsift.kafka.reader import Stamp, read_range
-from streamsift.kafka.records import USUAL_BATCH_BYTES
 from streamsift.model import Origin, RunError
 
 
@@ -42,13 +42,12 @@ class Ledger:
         return {key async for batch in _whole(self._admin, self._place.topic) for key in batch.keys if key}
 
     async def publish(self, to: Destination, parcel: Parcel, marks: Iterable[bytes]) -> None:
-        bodies = {**parcel.bodies, self._place: [Outgoing(mark, b"").body() for mark in marks]}
-        limits = {to.topic: to.config.max_bytes, self._place.topic: USUAL_BATCH_BYTES}
+        noted = Batches(USUAL_BATCH_BYTES, [Outgoing(mark, b"").body() for mark in marks])
         try:
             if to.backdated and not self._marked:
                 await to.mark_present(self._producer)
                 self._marked = True
-            await self._producer.commit(bodies, limits, {}, parcel.timestamps)
+            await self._producer.commit({**parcel, self._place: noted}, {})
         except PassingError as error:
             cause = "another replay of this rule set has taken over" if isinstance(error, FencedError) else error
             raise RunError(f"{cause}. Run it again: nothing will be published twice") from None

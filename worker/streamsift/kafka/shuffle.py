@@ -10,8 +10,8 @@ from zlib import crc32
 
 import msgspec
 
+from streamsift.kafka.batches import USUAL_BATCH_BYTES
 from streamsift.kafka.messages import Header, Messages, Source
-from streamsift.kafka.records import USUAL_BATCH_BYTES
 from streamsift.model import RunError
 
 _VERSION = b"\x01"

@@ -133,7 +133,8 @@ class _Replayer:
         if not current:
             return
         judged = self._rules.judge_batch(self._as_input(current).as_arrivals(), context)
-        parcel, marks = Parcel(), []
+        parcel: Parcel = {}
+        marks = []
         for row, (origin, mark, message) in enumerate(current):
             outcome: Outcome = "passes"
             if mark in self._replayed:
