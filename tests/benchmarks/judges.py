@@ -26,15 +26,16 @@ class Fetched:
     values: Sequence[bytes]
     first: int = 0
     dead: dict[int, Dead] = field(default_factory=dict)
+    timestamps: Sequence[int] = ()
 
     def origin(self, row: int) -> Origin:
         return Origin("claims", 0, self.first + row)
 
-    def timestamp(self, row: int) -> int:
-        return NOW_MS + (self.first + row) // 100
+    def __post_init__(self) -> None:
+        self.timestamps = [NOW_MS + self.first // 100] * len(self.values)
 
     def message(self, row: int) -> dict:
-        return {"key": None, "headers": {}, "topic": "claims", "timestamp": self.timestamp(row)}
+        return {"key": None, "headers": {}, "topic": "claims", "timestamp": self.timestamps[row]}
 
 
 def engine_judge(folder: Path, workload: str) -> Judge:

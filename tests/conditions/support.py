@@ -4,25 +4,26 @@ from streamsift.batch import Actor, Batch, Context, Ledger
 from streamsift.conditions import Scope, compile_expression
 from streamsift.conditions.readings import as_json
 from streamsift.formats.codec import decode, encode
+from streamsift.stores import Dicts
 
 NOW = 1_700_000_000_000  # 2023-11-14T22:13:20Z
 
 
 class _Messages:
-    def timestamp(self, row):
-        return NOW
+    def __init__(self, size):
+        self.timestamps = [NOW] * size
 
     def message(self, row):
         return {"key": "k1", "headers": {"trace-id": "t"}, "timestamp": NOW}
 
 
 def batch_of(records):
-    return Batch(Ledger(_Messages(), Context(None, 0)), records, range(len(records)), len(records), Actor("step"))
+    return Batch(Ledger(_Messages(len(records)), Context(None, 0)), Dicts(records), Actor("step"))
 
 
 def results(expression, batch):
     values, truths, scope = expression.values(batch), expression.test(batch), Scope(batch)
-    for index, record in enumerate(batch.records):
+    for index, record in enumerate(batch.records()):
         scope.index, scope.record = index, record
         assert repr(as_json(expression.evaluate(scope))) == repr(values[index])
         assert expression.holds(scope) is truths[index]

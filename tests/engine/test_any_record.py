@@ -84,3 +84,8 @@ def test_every_record_is_routed_as_it_would_be_alone(project, step):
         for row, record in enumerate(records):
             alone = rules.judge_batch(Given([record], "test", row + 1), other)
             assert dict(messages(together, row)) == dict(messages(alone, 0)) != {}
+    with open_context(rules) as third:
+        third.started = context.started
+        as_dicts = rules.judge_batch(Given(records, "test"), third, keep_records=True)
+    for topic, output in together.outputs.items():
+        assert list(map(decode, output.values)) == list(map(decode, as_dicts.outputs[topic].values))

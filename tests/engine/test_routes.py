@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -85,22 +86,31 @@ def test_a_record_that_cannot_be_sent_is_on_no_route_and_is_not_remembered(proje
 SHORT_CUTS = """
     steps:
       - set: {field: new, to: a, when: a != 1}
-      - set: {field: deep.er, to: 1, when: b == 1}
+      - set: {field: %s, to: 1, when: b == 1}
+      - set: {field: all, to: "[new, a.x, b.0]"}
+      - set: {field: all, to: 0, when: new == 3 and b != 1 and now()}
+      - require: {fields: [a.x], when: b == 3}
       - check: {that: a != 2}
       - check: {that: b != 2, severity: warning}
-    routes: {all: true, each: {for_each: a}, some: {fields: [other, new, _errors]}}
+    routes:
+      all: true
+      each: {for_each: a}
+      some: {fields: [other, new, a.x, _errors], when: _errors.0.code == 'missing' or b}
+      %s
 """
-KEYS = st.sampled_from(["a", "b", "new", "deep", "deep.er", "other", "_errors", "_kafka"])
+KEYS = st.sampled_from(["a", "b", "other"] * 12 + ["new", "deep", "deep.er", "a.x", "_errors", "_kafka"])
 TEXTS = st.builds(
     lambda record, indent, tail: (json.dumps(record, indent=indent) + tail).encode(),
-    st.dictionaries(KEYS, st.sampled_from([None, 1, 2, 3, "é", [1, 2], {}])),
+    st.dictionaries(KEYS, st.sampled_from([None, 1, 2, 3, "é", [1, 2], {}, {"x": 1}, [{"x": 1}, {}]])),
     st.sampled_from([None, 1]),
     st.sampled_from(["", "", " ", "\n"]),
 )
 
 
-def test_decoding_in_part_and_appending_send_what_rewriting_would(tmp_path):
-    loaded = load(Project(tmp_path).rules(SHORT_CUTS))
+@pytest.mark.parametrize("target", ["deep", "deep.er"])
+@pytest.mark.parametrize("route", ["", "was: {fields: [_original.other], when: _original.a == 2}"])
+def test_decoding_in_part_and_appending_send_what_rewriting_would(tmp_path, target, route):
+    loaded = load(Project(tmp_path).rules(SHORT_CUTS % (target, route)))
 
     @given(st.lists(TEXTS, min_size=1, max_size=6))
     def holds(values):

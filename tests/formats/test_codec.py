@@ -10,13 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamsift.formats.codec import (
+    ColumnDecoder,
     decode,
     decode_records,
     encode,
     encode_all,
     from_python,
     key_text,
-    partial_decoder,
     text_of,
     to_python,
 )
@@ -152,13 +152,16 @@ def test_an_exponent_beyond_decimals_range_keeps_its_spelling_and_its_order():
     assert key_text(high) == "1e+99999999999999999999"
 
 
-def test_a_partial_decoder_builds_only_its_keys():
-    assert partial_decoder(["a", "absent"])([b'{"a": [1.10], "b": 2}']) == ([{"a": [Decimal("1.10")]}], {})
+def test_a_column_decoder_builds_only_its_keys_and_gives_up_on_unwelcome_ones():
+    decode_columns = ColumnDecoder(["a", "absent"], unless=["c"]).decode
+    assert decode_columns([b'{"a": [1.10], "b": {"c": 2}}']) == ({"a": ([Decimal("1.10")],), "absent": (None,)}, {})
+    for value in (b"null", b"[]", b"7" * 4400):
+        assert decode_columns([b"{}", b'{"c": %b}' % value]) is None
 
 
-def test_a_partial_decoder_agrees_with_the_whole_on_any_damage():
-    draw, keys = random.Random(3), ["a", 'é"\\\n', "__class__"]
-    decode_parts = partial_decoder(keys)
+def test_a_column_decoder_agrees_with_the_whole_on_any_damage():
+    draw, keys = random.Random(3), ["a", "é", "__class__", ""]
+    decode_columns = ColumnDecoder(keys, unless=["c"]).decode
     values = [
         *(
             b'"x"',
@@ -173,7 +176,7 @@ def test_a_partial_decoder_agrees_with_the_whole_on_any_damage():
         *(rb'"\ud83d\ude00"', rb'"\ud800"', rb'"\udc00 "', rb'"\ud800\u0041"', rb'"\u00e9\n"', b'"\xed\xa0\x80"'),
         *(b"[" * depth + b"]" * depth for depth in (MAX_DEPTH - 1, MAX_DEPTH, 3000)),
     ]
-    names = [b'"a"', rb'"\u0061"', b'"b"', rb'"\ud800"', *map(encode, keys)]
+    names = [b'"a"', rb'"\u0061"', b'"b"', b'"c"', rb'"\ud800"', *map(encode, keys)]
     codes = set()
     for _ in range(6000):
         pairs = (draw.choice(names) + b":" + draw.choice(values) for _ in range(draw.randint(0, 3)))
@@ -183,8 +186,10 @@ def test_a_partial_decoder_agrees_with_the_whole_on_any_damage():
             value[at : at + draw.randint(0, 1)] = bytes(
                 draw.choices(b'\xff\t\0"\\,:[]{}0-+.eEu x', k=draw.randint(0, 2))
             )
-        ((part,), dead), ((whole,), wholly_dead) = decode_parts([bytes(value)]), decode_records([bytes(value)])
-        assert dead == wholly_dead, value[:200]
-        assert [part.get(key) for key in keys] == [whole.get(key) for key in keys]
-        codes.add(dead[0].code if dead else None)
-    assert {None, "undecodable", "too_deep"} <= codes
+        batch = [b'{"a": 1}', bytes(value)]
+        (_, whole), dead = decode_records(batch)
+        if decoded := decode_columns(batch):
+            assert decoded == ({key: (1 if key == "a" else None, whole.get(key)) for key in keys}, dead), value[:200]
+        assert "c" not in whole if decoded else "c" in whole or dead
+        codes.add(decoded and (dead[1].code if dead else "whole"))
+    assert {None, "whole", "undecodable", "too_deep"} <= codes

@@ -5,16 +5,17 @@ sparse: a record that passes costs no object of its own.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, repeat
-from operator import is_not, not_
+from operator import is_not, itemgetter, not_
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from streamsift.fields import Field, follow
 from streamsift.formats.codec import text_of
 from streamsift.model import (
     MAX_TEXT_LENGTH,
+    NO_TIMESTAMP,
     Arrivals,
     Bad,
     Code,
@@ -26,6 +27,8 @@ from streamsift.model import (
     Severity,
     Value,
 )
+from streamsift.stores import Store
+from streamsift.tables.pieces import gather
 
 if TYPE_CHECKING:
     from streamsift.window import Windows
@@ -89,63 +92,72 @@ class Ledger:
 class Batch:
     """Some of a ledger's records, in the order read. An `index` is a position here; `rows[index]` is the ledger's row.
 
-    Views share their records, so a write through one shows in all.
+    Views share their store, so a write through one shows in all.
     """
 
-    __slots__ = ("actor", "elements", "end", "ledger", "records", "rows")
+    __slots__ = ("_slots", "_store", "actor", "elements", "end", "ledger", "rows")
 
-    def __init__(
-        self,
-        ledger: Ledger,
-        records: Sequence[Record],
-        rows: Sequence[int],
-        end: int,
-        actor: Actor,
-        elements: tuple[tuple[str, int], ...] = (),
-    ) -> None:
-        self.ledger, self.records, self.rows, self.actor = ledger, records, rows, actor
-        self.end = end
+    def __init__(self, ledger: Ledger, store: Store, actor: Actor, rows: Sequence[int] | None = None) -> None:
+        """All of the store. `rows` is needed only where one row has made several records."""
+        self.ledger, self._store, self.actor = ledger, store, actor
+        self._slots: Sequence[int] = range(len(store))
+        self.rows = self._slots if rows is None else rows
+        self.end = len(store)
         """A row number past all of this stretch of the input, however the view was narrowed."""
-        self.elements = elements
+        self.elements: tuple[tuple[str, int], ...] = ()
         """Under `for_each`, outermost first: each list's name, and the element that it now holds."""
 
     def __len__(self) -> int:
-        return len(self.records)
+        return len(self.rows)
 
     # Views
 
     def acted_on_by(self, actor: Actor) -> "Batch":
-        return Batch(self.ledger, self.records, self.rows, self.end, actor, self.elements)
+        view = self._view(lambda rows: rows)
+        view.actor = actor
+        return view
 
     def only(self, flags: Sequence[object]) -> "Batch":
         """The records whose flag is true."""
-        if all(flags):
-            return self
-        records, rows = list(compress(self.records, flags)), list(compress(self.rows, flags))
-        return Batch(self.ledger, records, rows, self.end, self.actor, self.elements)
+        return self if all(flags) else self._view(lambda rows: list(compress(rows, flags)))
+
+    def without(self, rows: Container[int]) -> "Batch":
+        return self.only([row not in rows for row in self.rows])
 
     def at(self, indexes: Sequence[int]) -> "Batch":
-        records, rows = [self.records[i] for i in indexes], [self.rows[i] for i in indexes]
-        return Batch(self.ledger, records, rows, self.end, self.actor, self.elements)
+        return self._view(lambda rows: gather(rows, indexes))
 
     def between(self, start_row: int, end_row: int) -> "Batch":
-        part = slice(bisect_left(self.rows, start_row), bisect_left(self.rows, end_row))
-        return Batch(self.ledger, self.records[part], self.rows[part], end_row, self.actor, self.elements)
+        view = self._view(itemgetter(slice(bisect_left(self.rows, start_row), bisect_left(self.rows, end_row))))
+        view.end = end_row
+        return view
+
+    def _view(self, narrow: Callable[[Sequence[int]], Sequence[int]]) -> "Batch":
+        view = object.__new__(Batch)
+        view.ledger, view._store, view.actor = self.ledger, self._store, self.actor
+        view.end, view.elements, view.rows = self.end, self.elements, narrow(self.rows)
+        view._slots = view.rows if self._slots is self.rows else narrow(self._slots)
+        return view
 
     # Reading
 
+    def record(self, index: int) -> Record:
+        """For reading the fields that the rules name. It may lack others, and may be a copy."""
+        return self._store.record(self._slots[index])
+
+    def records(self) -> Sequence[Record]:
+        return self._store.records(self._slots)
+
     def read(self, index: int, field: Field) -> Value:
         if not field.in_message:
-            return field.get(self.records[index])
+            return self._store.read(field, self._slots[index])
         row = self.rows[index]
         return follow(self.ledger.arrivals.message(row) or self.ledger.stand_ins.get(row), field.parts[1:])
 
     def column(self, field: Field) -> list[Value]:
-        if field.is_key:
-            return list(map(dict.get, self.records, repeat(field.name)))
         if field.in_message:
             return [self.read(index, field) for index in range(len(self))]
-        return list(map(field.get, self.records))
+        return self._store.column(field, self._slots)
 
     def texts(self, field: Field) -> tuple["Batch", list[str], "Batch"]:
         """Reads a column as text: the records that have some, their texts, and the records where it is null.
@@ -165,16 +177,16 @@ class Batch:
     def timestamp(self, index: int) -> Micros:
         """The record's Kafka timestamp, its stand-in's, or else the start of the run. This is `now()`."""
         ledger, row = self.ledger, self.rows[index]
-        millis = ledger.arrivals.timestamp(row)
-        if millis is None and row in ledger.stand_ins:
-            millis = ledger.stand_ins[row].get("timestamp")
-        return millis * 1000 if type(millis) is int else ledger.context.started or ledger.context.now
+        millis = ledger.arrivals.timestamps[row] if ledger.arrivals.timestamps else NO_TIMESTAMP
+        if millis == NO_TIMESTAMP and type(given := ledger.stand_ins.get(row, {}).get("timestamp")) is int:
+            return given * 1000
+        return ledger.context.started or ledger.context.now if millis == NO_TIMESTAMP else millis * 1000
 
     def timestamps(self) -> list[Micros]:
-        millis: list[Any] = list(map(self.ledger.arrivals.timestamp, self.rows))
-        if None not in millis:
+        stamps = self.ledger.arrivals.timestamps
+        if stamps and NO_TIMESTAMP not in (millis := gather(stamps, self.rows)):
             return [each * 1000 for each in millis]
-        if self.ledger.stand_ins or millis.count(None) < len(millis):
+        if stamps or self.ledger.stand_ins or not self.rows:
             return list(map(self.timestamp, range(len(self))))
         return [self.timestamp(0)] * len(self)
 
@@ -185,14 +197,8 @@ class Batch:
 
     def write(self, field: Field, values: Iterable[Value]) -> None:
         """Writes one value to each record. A list or object must be the record's own, shared with nothing."""
-        if field.is_key:
-            name = field.name
-            for record, value in zip(self.records, values, strict=False):
-                record[name] = value
-            return
-        for index, (record, value) in enumerate(zip(self.records, values, strict=False)):
-            if not field.put(record, value):
-                self.fail(index, "unparsable", field, "cannot be written, as what should hold it is not an object")
+        for index in self._store.write(field, self._slots, values):
+            self.fail(index, "unparsable", field, "cannot be written, as what should hold it is not an object")
 
     def fail(
         self,

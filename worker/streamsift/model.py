@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, NotRequired, Protocol, TypeAlias, T
 MAX_RECORD_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 200
 MAX_TEXT_LENGTH = 10_000
+NO_TIMESTAMP = -1
 BATCH_SIZE = 256
 """Records judged at a time: enough to spread a step's fixed cost, few enough to stay in the processor's cache."""
 
@@ -89,10 +90,11 @@ class Arrivals(Protocol):
     def dead(self) -> Mapping[int, Dead]:
         """Rows that the reader already knows to be no record. Their `values` hold the bytes as read."""
 
-    def origin(self, row: int) -> Origin: ...
+    @property
+    def timestamps(self) -> Sequence[int] | None:
+        """Each Kafka timestamp in milliseconds, or `NO_TIMESTAMP`. None for a file."""
 
-    def timestamp(self, row: int) -> int | None:
-        """The Kafka timestamp in milliseconds, or None for a file."""
+    def origin(self, row: int) -> Origin: ...
 
     def message(self, row: int) -> Record | None:
         """What `_kafka` reads (`key`, `headers`, `topic`, `timestamp`), or None for a file."""

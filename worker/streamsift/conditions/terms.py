@@ -20,7 +20,7 @@ class Scope:
 
     def __init__(self, batch: Batch) -> None:
         self.batch, self.index = batch, 0
-        self.record: Record = batch.records[0] if batch.records else {}
+        self.record: Record = batch.record(0) if batch else {}
 
 
 Evaluator: TypeAlias = Callable[[Scope], Value]
@@ -39,7 +39,7 @@ class Term:
 
 def each_record(evaluate: Evaluator, batch: Batch) -> list[Value]:
     scope, values = Scope(batch), []
-    for scope.index, scope.record in enumerate(batch.records):
+    for scope.index, scope.record in enumerate(batch.records()):
         values.append(evaluate(scope))
     return values
 

@@ -1,17 +1,39 @@
 """A batch's records between the bytes that came in and the bytes that go out, with no more JSON work than is needed."""
 
-from collections.abc import Callable, Sequence
-from itertools import repeat
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from operator import add, itemgetter
+from typing import Any
 
 import msgspec
 
 from streamsift.batch import Ledger
-from streamsift.fields import MESSAGE, RESERVED_KEYS
-from streamsift.formats.codec import decode_records, encode, encode_all
-from streamsift.model import Dead, Record
+from streamsift.engine.stages import Block, Stage, walk
+from streamsift.fields import MESSAGE, RESERVED_KEYS, VERDICT_KEYS, Field, top_keys
+from streamsift.formats.codec import ColumnDecoder, decode_records, encode, encode_all, encode_lines, is_plain_key
+from streamsift.model import Dead, Record, Value
+from streamsift.stores import Columns, Dicts, Store
+from streamsift.tables.pieces import gather
 
-Decode: TypeAlias = Callable[[Sequence[bytes]], tuple[list[Record], dict[int, Dead]]]
+_ERRORS, _WARNINGS, _ORIGINAL = map(Field, VERDICT_KEYS)
+_ALL_BUT_LAST = itemgetter(slice(-1))
+
+
+def column_decoder(stages: Sequence[Stage], fields: Sequence[Field], unless: Iterable[str]) -> ColumnDecoder | None:
+    """One for these fields, if `Columns` can serve the stages. It gives up on a record with a key of `unless`."""
+    for stage in walk(stages):
+        if (isinstance(stage, Block) and stage.for_each) or not all(field.is_key for field in stage.actor.writes):
+            return None
+    if not all(map(is_plain_key, top_keys(fields))):
+        return None
+    paths = [field.name for field in fields if not field.is_key]
+    return ColumnDecoder(dict.fromkeys(field.parts[0] for field in fields), {*unless, *paths})
+
+
+def decode(values: Sequence[bytes], columns: ColumnDecoder | None) -> tuple[Store, dict[int, Dead]]:
+    if columns and (decoded := columns.decode(values)):
+        return Columns(decoded[0], len(values)), decoded[1]
+    records, dead = decode_records(values)
+    return Dicts(records), dead
 
 
 class Appender:
@@ -20,90 +42,100 @@ class Appender:
     def __init__(self, keys: Sequence[str]) -> None:
         self.keys = keys
         """All the top-level keys that steps may write."""
-        self.awkward = {key for key in keys if encode(key)[1:-1] != key.encode()}
-        """Those that need escaping, which a struct's field cannot have."""
-        self._plain = [key for key in keys if key not in self.awkward]
-        names = {f"field{number}": key for number, key in enumerate(self._plain)}
-        self._gained = msgspec.defstruct("Gained", [(name, Any) for name in names], rename=names, gc=False)
+        self.awkward = {key for key in keys if not is_plain_key(key)}
+        self.plain = [key for key in keys if key not in self.awkward]
+        names = {f"field{number}": key for number, key in enumerate((*self.plain, *VERDICT_KEYS))}
+        fields = [(name, Any, msgspec.UNSET) for name in names]
+        self._gained = msgspec.defstruct("Gained", fields, rename=names, gc=False)
 
-    def encode(self, values: list[bytes], records: list[Record]) -> list[bytes]:
-        if not self._plain:
-            return values
-        columns = [map(dict.get, records, repeat(key), repeat(msgspec.UNSET)) for key in self._plain]
-        gains = encode_all(list(map(self._gained, *columns)))
-        return [
-            value if gained == b"{}" else value[:-1] + b"," + gained[1:]
-            for value, gained in zip(values, gains, strict=True)
-        ]
+    def encode(self, values: Sequence[bytes], columns: list[Iterable[Value]]) -> list[bytes]:
+        """The columns are those of the `plain` keys and then, if there are more, of the verdict."""
+        lines = b"\n" + encode_lines(list(map(self._gained, *columns)))
+        tails = lines.replace(b"\n{", b"\n,").replace(b"\n,}", b"\n}").split(b"\n")
+        return list(map(add, map(_ALL_BUT_LAST, values), tails[1:]))
 
 
 class Decoded:
-    """`part` decodes just the keys that the rules name. The rest are then read only if a record has to be rewritten."""
+    """With `columns`, just the keys that the rules name are decoded, unless a record has one that they would replace.
 
-    def __init__(self, ledger: Ledger, part: Decode | None, appender: Appender) -> None:
+    An `_original` is the input's own bytes, unless it is to be read.
+    """
+
+    def __init__(
+        self, ledger: Ledger, columns: ColumnDecoder | None, appender: Appender, reads_originals: bool
+    ) -> None:
         self._ledger, self._values, self._appender = ledger, ledger.arrivals.values, appender
-        self._is_partial = part is not None
-        self.records, dead = (part or decode_records)(self._values)
-        ledger.dead = dead | ledger.dead
+        self._reads_originals = reads_originals
         self._rewritten: set[int] = set()
         """The rows that appending cannot encode."""
-        present: set[str] = set().union(*self.records)
-        for key in present.intersection(RESERVED_KEYS):
-            self._take_out(key)
-        for key in present.intersection(appender.keys):
-            self._rewritten.update(row for row, record in enumerate(self.records) if key in record)
-        if appender.keys and not (all(self.records) and all(map(bytes.endswith, self._values, repeat(b"}")))):
-            rows = range(len(self.records))
-            self._rewritten.update(row for row in rows if not (self.records[row] and self._values[row].endswith(b"}")))
+        self._had_reserved_keys: set[int] = set()
+        self.store, dead = decode(self._values, columns)
+        ledger.dead = dead | ledger.dead
+        if isinstance(self.store, Dicts):
+            self._look_over(self.store.records(range(len(self.store))))
 
     def attach_verdicts(self, rows: Sequence[int]) -> None:
         errors, warnings = self._ledger.errors, self._ledger.warnings
-        invalid = list(filter(errors.__contains__, rows)) if errors else []
-        for row in invalid:
-            self.records[row]["_errors"] = errors[row]
-        for row in filter(warnings.__contains__, rows) if warnings else ():
-            self.records[row]["_warnings"] = warnings[row]
-            self._rewritten.add(row)
+        if invalid := list(filter(errors.__contains__, rows)) if errors else []:
+            self.store.write(_ERRORS, invalid, map(errors.__getitem__, invalid))
+        if warned := list(filter(warnings.__contains__, rows)) if warnings else []:
+            self.store.write(_WARNINGS, warned, map(warnings.__getitem__, warned))
         if invalid:
-            self._rewritten.update(invalid)
-            for row, original in zip(invalid, self._originals(invalid), strict=True):
-                self.records[row]["_original"] = original
+            self.store.write(_ORIGINAL, invalid, map(self._original, invalid))
 
     def whole(self, row: int) -> Record:
         """The record as the steps left it, with its verdict."""
-        record = self.records[row]
-        return (record.get("_original") or self._originals([row])[0]) | record if self._is_partial else record
+        store = self.store
+        return store.record(row) if isinstance(store, Dicts) else self._decode(row) | store.gains(row)
 
     def encode(self, rows: list[int]) -> list[bytes]:
-        rewritten = self._rewritten
+        rewritten, store, keys = self._rewritten, self.store, self._appender.plain
         for key in self._appender.awkward:
-            rewritten.update(row for row in rows if key in self.records[row])
-        if rewritten.issuperset(rows):
-            return encode_all(list(map(self.whole if self._is_partial else self.records.__getitem__, rows)))
-        values = self._appender.encode([self._values[row] for row in rows], [self.records[row] for row in rows])
-        if rewritten.isdisjoint(rows):
-            return values
+            rewritten.update(row for row in rows if key in store.record(row))
+        if isinstance(store, Dicts) and rewritten.issuperset(rows):
+            return encode_all(store.records(rows))
+        if any(each and not each.keys().isdisjoint(rows) for each in (self._ledger.errors, self._ledger.warnings)):
+            keys = [*keys, *VERDICT_KEYS]
+        values = gather(self._values, rows)
+        if keys:
+            rewritten.update(_not_open_to_more(rows, values))
+            values = self._appender.encode(values, [store.written(key, rows) for key in keys])
+        if not rewritten or rewritten.isdisjoint(rows):
+            return list(values)
         return [encode(self.whole(row)) if row in rewritten else value for row, value in zip(rows, values, strict=True)]
 
     def as_it_arrived(self, row: int) -> bytes:
         """In a file, a record's `_kafka` object plays the message around the value, so it is no part of the value."""
-        if row not in self._ledger.stand_ins or self._ledger.arrivals.timestamp(row) is not None:
+        if row not in self._ledger.stand_ins or self._ledger.arrivals.timestamps is not None:
             return self._values[row]
-        (record,), _ = decode_records([self._values[row]])
+        record = self._decode(row)
         del record[MESSAGE]
         return encode(record)
 
-    def _take_out(self, key: str) -> None:
-        for row, record in enumerate(self.records):
-            if key in record:
-                value = record.pop(key)
-                self._rewritten.add(row)
+    def _look_over(self, records: Sequence[Record]) -> None:
+        present: set[str] = set().union(*records)
+        for key in present.intersection(RESERVED_KEYS):
+            for row in [row for row, record in enumerate(records) if key in record]:
+                value = records[row].pop(key)
+                self._had_reserved_keys.add(row)
                 if key == MESSAGE:
                     self._ledger.stand_ins[row] = value if type(value) is dict else {}
+        self._rewritten |= self._had_reserved_keys
+        for key in present.intersection(self._appender.keys):
+            self._rewritten.update([row for row, record in enumerate(records) if key in record])
 
-    def _originals(self, rows: Sequence[int]) -> list[Record]:
-        originals, _ = decode_records([self._values[row] for row in rows])
-        for key in RESERVED_KEYS:
-            for original in originals:
-                original.pop(key, None)
-        return originals
+    def _original(self, row: int) -> Value:
+        if not self._reads_originals and row not in self._had_reserved_keys:
+            return msgspec.Raw(self._values[row].replace(b"\n", b" "))  # Appended keys are one line.
+        return {key: value for key, value in self._decode(row).items() if key not in RESERVED_KEYS}
+
+    def _decode(self, row: int) -> Record:
+        return decode_records([self._values[row]])[0][0]
+
+
+def _not_open_to_more(rows: Sequence[int], values: Sequence[bytes]) -> list[int]:
+    """The rows whose JSON is an empty object, or goes on past its closing brace."""
+    if set(map(itemgetter(-1), values)) == set(b"}") and set(b"{ \t\r\n").isdisjoint(map(itemgetter(-2), values)):
+        return []
+    pairs = zip(rows, values, strict=True)
+    return [row for row, value in pairs if not value.endswith(b"}") or value[:-1].rstrip().endswith(b"{")]

@@ -9,6 +9,8 @@ from streamsift.model import Dead, Origin
 class Given:
     """Dicts, or their JSON as text or bytes. Their origins count them, like the lines of a file called `source`."""
 
+    timestamps = None
+
     def __init__(self, records: Sequence[object], source: str, first_line: int = 1) -> None:
         self._source, self._first_line = source, first_line
         self.dead: dict[int, Dead] = {}
@@ -25,9 +27,6 @@ class Given:
 
     def origin(self, row: int) -> Origin:
         return Origin(self._source, None, self._first_line + row)
-
-    def timestamp(self, row: int) -> None:
-        return None
 
     def message(self, row: int) -> None:
         return None

@@ -27,13 +27,13 @@ class Placer:
         self.fields = _shared_fields(stages)
         """The fields that every key of every `duplicates` step has, in a fixed order."""
         wanted = [*self.fields, *([clock.field] if clock.field else [])]
-        self._stages = _needed(_before_remembering(stages), wanted)
-        read = [field for stage in walk(self._stages) for field in (*stage.actor.reads, *stage.actor.writes)]
+        self.stages = _needed(_before_remembering(stages), wanted)
+        read = [field for stage in walk(self.stages) for field in (*stage.actor.reads, *stage.actor.writes)]
         self.reads = [*wanted, *read]
         """All that placing looks at."""
 
     def place(self, batch: Batch) -> Placement:
-        run_stages(self._stages, batch)
+        run_stages(self.stages, batch)
         keys = _keys([batch.column(field) for field in self.fields]) if self.fields else [b""] * len(batch)
         return Placement(list(keys), [time if type(time) is int else None for time in self._clock.times(batch)])
 

@@ -13,6 +13,7 @@ from streamsift.engine.definition import RouteOptions
 from streamsift.fields import VERDICT_KEYS, Field
 from streamsift.formats.codec import encode, encode_all, key_text
 from streamsift.model import Dead, Record, Value
+from streamsift.stores import Dicts
 
 MAX_FAN_OUT_BYTES = 256 * 1024 * 1024
 """`for_each` repeats the rest of a record for each element, so a small record could otherwise fill any memory."""
@@ -70,7 +71,7 @@ class Route:
         batch = batch.acted_on_by(Actor(f"route:{self.topic}", "warning"))
         if self.for_each:
             batch = _fan_out(self.for_each, batch, decoded)
-        if self.when is None or not batch.records:
+        if self.when is None or not batch.rows:
             return batch
         tested, outcomes = batch.accept(self.when.test(batch), None)
         if tested is not batch:
@@ -80,9 +81,9 @@ class Route:
     def output(self, taken: Batch, decoded: Decoded) -> Output:
         rows = list(taken.rows)
         if self.fields is not None:
-            values = encode_all([_project(record, self.fields) for record in taken.records])
+            values = encode_all([_project(record, self.fields) for record in taken.records()])
         elif self.for_each:
-            values = encode_all(taken.records)
+            values = encode_all(taken.records())
         else:
             values = list(map(decoded.as_it_arrived, rows)) if self.original else decoded.encode(rows)
         return Output(rows, values, list(map(_key_bytes, taken.column(self.key))) if self.key else None)
@@ -100,7 +101,7 @@ def _fan_out(field: Field, batch: Batch, decoded: Decoded) -> Batch:
             continue
         records += [field.replaced(record, element) for element in elements]
         rows += [row] * len(elements)
-    return Batch(batch.ledger, records, rows, batch.end, batch.actor)
+    return Batch(batch.ledger, Dicts(records), batch.actor, rows)
 
 
 def _key_bytes(value: Value) -> bytes | None:

@@ -6,14 +6,13 @@ from typing import TypeAlias
 
 from streamsift.batch import Actor, Batch, Context, Ledger
 from streamsift.engine.compiler import Compiler, Site
-from streamsift.engine.decoded import Appender, Decoded
+from streamsift.engine.decoded import Appender, Decoded, column_decoder, decode
 from streamsift.engine.digests import combined
 from streamsift.engine.placement import Placement, Placer
 from streamsift.engine.routes import Output, Route
 from streamsift.engine.shelf import Shelf
-from streamsift.engine.stages import take_turns, walk
+from streamsift.engine.stages import take_turns
 from streamsift.fields import RESERVED_KEYS, Field, top_keys
-from streamsift.formats.codec import decode_records, partial_decoder
 from streamsift.model import Arrivals, ConfigError, Dead, Failure, Micros, Record
 
 _ENGINE = Actor("streamsift")
@@ -72,16 +71,14 @@ class RuleSet:
         self._doubts = compiler.doubts
         self._placer = Placer(self.stages, compiler.clock)
         self.shuffle_fields = [field.name for field in self._placer.fields]
-        self._appender = Appender(top_keys(field for stage in self.stages for field in stage.actor.writes))
-        named = [*top_keys(map(Field, self.field_names)), *RESERVED_KEYS]
-        # A record whose own fields change has to be decoded whole in the end, so it may as well be at the start.
-        overwrites = any(
-            key in top_keys(stage.actor.reads) for stage in walk(self.stages) for key in top_keys(stage.actor.writes)
-        )
-        self._part = None if compiler.reads_whole_record or overwrites else partial_decoder(named)
-        self._decode_for_placing = (
-            decode_records if compiler.reads_whole_record else partial_decoder(top_keys(self._placer.reads))
-        )
+        written = top_keys(field for stage in self.stages for field in stage.actor.writes)
+        named = list(map(Field, self.field_names))
+        self._appender = Appender(written)
+        self._reads_originals = "_original" in top_keys(named)
+        self._columns = self._columns_for_placing = None
+        if not compiler.reads_whole_record:
+            self._columns = column_decoder(self.stages, named, unless=[*written, *RESERVED_KEYS])
+            self._columns_for_placing = column_decoder(self._placer.stages, self._placer.reads, unless=[])
 
     def doubts(self) -> Iterator[ConfigError]:
         """What the steps find likely to be a mistake in their options and tables."""
@@ -89,9 +86,8 @@ class RuleSet:
             yield from find()
 
     def place(self, arrivals: Arrivals, now: Micros) -> Placement:
-        records, dead = self._decode_for_placing(arrivals.values)
-        ledger = Ledger(arrivals, Context(None, now))
-        placement = self._placer.place(Batch(ledger, records, range(len(records)), len(records), _ENGINE))
+        store, dead = decode(arrivals.values, self._columns_for_placing)
+        placement = self._placer.place(Batch(Ledger(arrivals, Context(None, now)), store, _ENGINE))
         for row in dead:
             placement.keys[row] = placement.times[row] = None
         return placement
@@ -101,10 +97,11 @@ class RuleSet:
     ) -> Judged:
         """Judges and routes about `BATCH_SIZE` records. `vet` may refuse those that cannot be sent."""
         ledger = Ledger(arrivals, context, dict(arrivals.dead))
-        decoded = Decoded(ledger, None if keep_records else self._part, self._appender)
-        batch = Batch(ledger, decoded.records, range(len(arrivals.values)), len(arrivals.values), _ENGINE)
+        columns = None if keep_records else self._columns
+        decoded = Decoded(ledger, columns, self._appender, self._reads_originals or keep_records)
+        batch = Batch(ledger, decoded.store, _ENGINE)
         if ledger.dead:
-            batch = batch.only([row not in ledger.dead for row in batch.rows])
+            batch = batch.without(ledger.dead)
         outputs: dict[str, Output] = {}
         start = 0
         # A stretch is routed before `duplicates` remembers it, so that a record that is refused can be sent again.
@@ -113,7 +110,7 @@ class RuleSet:
                 if outputs.setdefault(topic, output) is not output:
                     outputs[topic].extend(output)
             start = end
-        records = decoded.records if keep_records else []
+        records = list(map(decoded.whole, range(len(decoded.store)))) if keep_records else []
         return Judged(len(arrivals.values), outputs, ledger.dead, ledger.errors, ledger.warnings, records)
 
     def _route(self, batch: Batch, decoded: Decoded, vet: Vet | None) -> dict[str, Output]:
@@ -123,8 +120,8 @@ class RuleSet:
         chosen = [(route, route.choose(batch, decoded)) for route in self.compiled_routes]
         routed = set().union(*(taken.rows for _, taken in chosen))
         if len(routed) < len(batch):
-            chosen.append((Route(self.unrouted), batch.only([row not in routed for row in batch.rows])))
-        outputs = {route.topic: route.output(taken, decoded) for route, taken in chosen if taken.records}
+            chosen.append((Route(self.unrouted), batch.without(routed)))
+        outputs = {route.topic: route.output(taken, decoded) for route, taken in chosen if taken.rows}
         if vet:
             ledger.dead.update(vet(outputs, ledger.errors, ledger.warnings))
         if len(ledger.dead) > dead:

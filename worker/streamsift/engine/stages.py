@@ -61,7 +61,7 @@ def take_turns(stages: Sequence[Stage], batch: Batch) -> Iterator[int]:
     observer = batch.ledger.context.observer
     for position, stage in enumerate(stages):
         chosen = _choose(stage, batch)
-        if not chosen.records:
+        if not chosen.rows:
             continue
         if isinstance(stage, Work):
             if observer:
@@ -103,8 +103,8 @@ def _choose(stage: Stage, batch: Batch) -> Batch:
         if observer and skipped:
             observer.skipped(batch.only([row in skipped for row in batch.rows]), "a field that it reads has failed")
         if skipped:
-            batch = batch.only([row not in skipped for row in batch.rows])
-    if isinstance(stage, Block) and stage.when and batch.records:
+            batch = batch.without(skipped)
+    if isinstance(stage, Block) and stage.when and batch.rows:
         batch, outcomes = batch.accept(stage.when.test(batch), None)
         if observer and not all(outcomes):
             observer.skipped(batch.only([not holds for holds in outcomes]), "its condition is false")
@@ -116,7 +116,7 @@ def _for_each(field: Field, stages: Sequence[Stage], batch: Batch) -> None:
     """Runs the stages on all first elements, then on all second ones, with each list's field holding just that one."""
     lists = batch.column(field)
     for index, elements in enumerate(lists):
-        if elements is not None and (type(elements) is not list or not field.put(batch.records[index], elements)):
+        if elements is not None and (type(elements) is not list or not field.put(batch.record(index), elements)):
             batch.fail(index, "unparsable", field, "is not a list")
             lists[index] = None
     indexes, position = [index for index, elements in enumerate(lists) if elements], 0

@@ -7,15 +7,17 @@ subclass that remembers its spelling, so test for numbers with `isinstance`, nev
 import codecs
 import json
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import date, time
 from decimal import MAX_EMAX, Decimal, InvalidOperation
 from enum import Enum
+from itertools import filterfalse
 from numbers import Integral, Real
-from typing import Any, NoReturn, Self, TypeAlias, TypedDict
+from typing import Any, NoReturn, Self, TypeAlias
 from uuid import UUID
 
 import msgspec
+from msgspec.structs import astuple
 
 from streamsift.model import MAX_DEPTH, MAX_RECORD_BYTES, Dead, Record, Value
 
@@ -66,29 +68,61 @@ def _spelling(value: object) -> msgspec.Raw:
 
 
 _decode = msgspec.json.Decoder(float_hook=decimal_of).decode
-_encode = msgspec.json.Encoder(decimal_format="number", enc_hook=_spelling).encode
+_ENCODER = msgspec.json.Encoder(decimal_format="number", enc_hook=_spelling)
+_encode = _ENCODER.encode
 
 
 def decode_records(values: Sequence[bytes]) -> Decoded:
-    return _decode_records(values, _decode)
+    return _decode_records(values, _decode, dict)
 
 
-def partial_decoder(keys: Collection[str]) -> Callable[[Sequence[bytes]], Decoded]:
-    """Makes a cheaper `decode_records` that finds the same dead letters, and may leave out other top-level keys."""
-    part = TypedDict("part", dict.fromkeys(keys, Any), total=False)  # type: ignore[misc]
-    decode_part = msgspec.json.Decoder(part, float_hook=decimal_of).decode
+class _Unwelcome:
+    """The type of a key that no record may have."""
 
-    def decode_parts(values: Sequence[bytes]) -> Decoded:
+
+class _UnwelcomeError(Exception):
+    pass
+
+
+def _refuse(*_: object) -> NoReturn:
+    raise _UnwelcomeError
+
+
+class ColumnDecoder:
+    """Decodes just some top-level keys, and finds the same dead letters as `decode_records`. Keys must be plain."""
+
+    def __init__(self, keys: Iterable[str], unless: Collection[str]) -> None:
+        self._keys, self._unless = [key for key in keys if key not in unless], frozenset(unless)
+        names = {f"field{number}": key for number, key in enumerate((*self._keys, *self._unless))}
+        fields = [(name, _Unwelcome if key in self._unless else Any, None) for name, key in names.items()]
+        self._part = msgspec.defstruct("Part", fields, rename=names, gc=False)
+        self._decode = msgspec.json.Decoder(self._part, float_hook=decimal_of, dec_hook=_refuse).decode
+
+    def decode(self, values: Sequence[bytes]) -> tuple[dict[str, Sequence[Value]], dict[int, Dead]] | None:
+        """Each key's column, with None where it is absent. Gives up if a record has a key of `unless`."""
         try:
-            b"\n".join(values).decode()  # msgspec does not check the encoding of what it skips.
-        except UnicodeDecodeError:
-            return decode_records(values)
-        return _decode_records(values, decode_part)
+            unsure = list(filterfalse(bytes.isascii, values))
+            b"\n".join(unsure).decode()  # msgspec does not check the encoding of what it skips.
+            records, dead = _decode_records(values, self._decode, self._part)
+        except (UnicodeDecodeError, _UnwelcomeError):
+            return None
+        parts: list[Any] = records
+        try:
+            rows = list(map(astuple, parts))
+        except TypeError:
+            if any(type(part) is dict and not self._unless.isdisjoint(part) for part in parts):
+                return None
+            rows = [tuple(map(part.get, self._keys)) if type(part) is dict else astuple(part) for part in parts]
+        return dict(zip(self._keys, zip(*rows, strict=False), strict=False)), dead
 
-    return decode_parts
+
+def is_plain_key(key: str) -> bool:
+    """Whether JSON writes it with no escapes, as msgspec needs of a struct's field."""
+    return _encode(key)[1:-1] == key.encode()
 
 
-def _decode_records(values: Sequence[bytes], decode_one: Callable[[bytes], Value]) -> Decoded:
+def _decode_records(values: Sequence[bytes], decode_one: Callable[[bytes], Value], kind: type) -> Decoded:
+    """What `decode_one` makes is of that `kind`. A record that needs more care is a dict all the same."""
     dead: dict[int, Dead] = {}
     longest = max(map(len, values), default=0)
     if longest > MAX_RECORD_BYTES:
@@ -105,11 +139,11 @@ def _decode_records(values: Sequence[bytes], decode_one: Callable[[bytes], Value
             records.append(_decode_with_care(values[len(records)]))
 
     suspects = _may_be_deep(values) if longest > 2 * MAX_DEPTH else []
-    if decode_one is not _decode:
+    if kind is not dict:
         for row in suspects:
             records[row] = _decode_with_care(values[row])
-    if set(map(type, records)) != {dict}:
-        dead |= {row: _not_a_record(record) for row, record in enumerate(records) if type(record) is not dict}
+    if set(map(type, records)) != {kind}:
+        dead |= {row: _not_a_record(each) for row, each in enumerate(records) if type(each) not in (dict, kind)}
     dead |= {row: TOO_DEEP for row in suspects if row not in dead and _is_too_deep(records[row])}
     for row in dead:
         records[row] = {}
@@ -211,12 +245,20 @@ def encode_all(records: Sequence[Value]) -> list[bytes]:
         return list(map(encode, records))
 
 
+def encode_lines(records: Sequence[Value]) -> bytes:
+    """Each, and a line end after it."""
+    try:
+        return _ENCODER.encode_lines(records)
+    except ValueError:
+        return _ENCODER.encode_lines(_with_long_integers_as_decimals(records))
+
+
 def _with_long_integers_as_decimals(value: Value) -> Value:
     """Arithmetic can make an integer longer than Python will print."""
     if isinstance(value, dict):
         return {key: _with_long_integers_as_decimals(item) for key, item in value.items()}
     if isinstance(value, msgspec.Struct):
-        return type(value)(*_with_long_integers_as_decimals(msgspec.structs.astuple(value)))
+        return type(value)(*_with_long_integers_as_decimals(astuple(value)))
     if isinstance(value, list | tuple):
         return list(map(_with_long_integers_as_decimals, value))
     return Decimal(value) if type(value) is int and abs(value) >= _INT_LIMIT else value

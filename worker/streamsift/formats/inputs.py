@@ -25,12 +25,10 @@ class FileBatch:
     dead: Mapping[int, Dead]
     progress: float | None
     """The fraction of the file that has been read, or None for a pipe."""
+    timestamps: None = None
 
     def origin(self, row: int) -> Origin:
         return Origin(self.file, None, self.lines[row])
-
-    def timestamp(self, row: int) -> int | None:
-        return None
 
     def message(self, row: int) -> Record | None:
         return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, TypeAlias, cast
 
-from streamsift.model import Arrivals, Dead, Origin, Record
+from streamsift.model import NO_TIMESTAMP, Arrivals, Dead, Origin, Record
 from streamsift.tables.pieces import gather
 
 Header: TypeAlias = tuple[bytes, bytes | None]
@@ -75,16 +75,12 @@ class Messages:
         source = self.sources[row]
         return Origin(source.topic, source.partition, self.offsets[row])
 
-    def timestamp(self, row: int) -> int | None:
-        timestamp = self.timestamps[row]
-        return None if timestamp == -1 else timestamp
-
     def message(self, row: int) -> Record:
         return {
             "key": _text(self.keys[row]),
             "headers": {_text(name): _text(value) for name, value in self.headers[row]},
             "topic": self.sources[row].topic,
-            "timestamp": self.timestamp(row),
+            "timestamp": None if self.timestamps[row] == NO_TIMESTAMP else self.timestamps[row],
         }
 
 

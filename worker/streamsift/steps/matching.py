@@ -124,7 +124,7 @@ class Matcher:
     def partners(self, batch: Batch, index: int, candidates: Sequence[Candidate]) -> Iterator[tuple[int, Pair]]:
         """The position of each candidate that satisfies `where`, with the cursor, which is valid until the next."""
         pair = Pair(batch)
-        pair.index, pair.record, pair.sides = index, batch.records[index], {}
+        pair.index, pair.record, pair.sides = index, batch.record(index), {}
         positions: Sequence[int] = range(len(candidates))
         if self._sieve and len(candidates) >= _WORTH_SIFTING:
             distance, most = self._sieve

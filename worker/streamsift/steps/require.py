@@ -34,7 +34,7 @@ def _requirement(field: Field) -> Run:
     def run(batch: Batch) -> None:
         values = batch.column(field)
         if not field.is_key:
-            values = [_as_one(field, *pair) for pair in zip(batch.records, values, strict=True)]
+            values = [_as_one(field, *pair) for pair in zip(batch.records(), values, strict=True)]
         for index in _blanks(values):
             batch.fail(index, "missing", field, "is blank")
 

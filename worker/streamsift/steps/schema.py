@@ -61,7 +61,7 @@ class Schema(Step):
         unknown_kind = f"names no schema in the folder '{self.files}'"
 
         def run(batch: Batch) -> None:
-            values = batch.column(field) if field else batch.records
+            values = batch.column(field) if field else batch.records()
             kinds = list(map(key_text, batch.column(by))) if by else list(validators) * len(batch)
             for index, (value, kind) in enumerate(zip(values, kinds, strict=True)):
                 if kind not in validators:

@@ -14,12 +14,10 @@ class Originals:
         self._rows = range(len(arrivals.values)) if rows is None else rows
         self.values = [_original(arrivals.values[row]) for row in self._rows]
         self.dead = {index: arrivals.dead[row] for index, row in enumerate(self._rows) if row in arrivals.dead}
+        self.timestamps = arrivals.timestamps and [arrivals.timestamps[row] for row in self._rows]
 
     def origin(self, row: int) -> Origin:
         return self._arrivals.origin(self._rows[row])
-
-    def timestamp(self, row: int) -> int | None:
-        return self._arrivals.timestamp(self._rows[row])
 
     def message(self, row: int) -> Record | None:
         return self._arrivals.message(self._rows[row])

@@ -15,6 +15,7 @@ from streamsift.conditions import Expression, compile_expression
 from streamsift.engine.given import Given
 from streamsift.formats.codec import encode
 from streamsift.model import Value
+from streamsift.stores import Dicts
 
 _MOST_CASES = 20_000
 _SIGNS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
@@ -31,7 +32,7 @@ def can_be(outcome: bool, expression: Expression, silent_steps: Collection[str])
         return True
     records = [dict(zip(cases, values, strict=True)) for values in product(*cases.values())]
     ledger = Ledger(Given([], ""), Context(None, 0))
-    batch = Batch(ledger, records, range(len(records)), len(records), Actor(""))
+    batch = Batch(ledger, Dicts(records), Actor(""))
     return outcome in compile_expression(text, steps={}).test(batch)
 
 

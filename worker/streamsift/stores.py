@@ -1,0 +1,103 @@
+"""The two ways to hold a batch's fields while it is judged. A `slot` is a record's place in the store.
+
+A dict for each record serves any rule set. Where rules only read fields and add new ones, a list for each field does
+the same with a fraction of the lookups and allocations.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice, repeat
+from typing import TypeAlias
+
+from msgspec import UNSET
+
+from streamsift.fields import Field, follow
+from streamsift.model import Record, Value
+from streamsift.tables.pieces import gather
+
+
+class Dicts:
+    def __init__(self, records: Sequence[Record]) -> None:
+        self._records = records
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def record(self, slot: int) -> Record:
+        return self._records[slot]
+
+    def records(self, slots: Sequence[int]) -> Sequence[Record]:
+        return gather(self._records, slots)
+
+    def read(self, field: Field, slot: int) -> Value:
+        return field.get(self._records[slot])
+
+    def column(self, field: Field, slots: Sequence[int]) -> list[Value]:
+        if field.is_key:
+            return list(map(dict.get, self.records(slots), repeat(field.name)))
+        return list(map(field.get, self.records(slots)))
+
+    def write(self, field: Field, slots: Sequence[int], values: Iterable[Value]) -> list[int]:
+        """Returns the positions in `slots` at which another value stands in the field's way."""
+        pairs, name = zip(self.records(slots), values, strict=False), field.name
+        if not field.is_key:
+            return [index for index, (record, value) in enumerate(pairs) if not field.put(record, value)]
+        for record, value in pairs:
+            record[name] = value
+        return []
+
+    def written(self, key: str, slots: Sequence[int]) -> Iterable[Value]:
+        """For a key that these records came without: what each has been given, or `UNSET`."""
+        return map(dict.get, self.records(slots), repeat(key), repeat(UNSET))
+
+
+class Columns:
+    """Holds only the keys that the rules name, of records in which no key is itself a dotted path that they name.
+
+    Only whole keys can be written. Its records are copies, for reading.
+    """
+
+    def __init__(self, given: dict[str, Sequence[Value]], size: int) -> None:
+        self._given, self._size = given, size
+        self._written: dict[str, list[Value]] = {}
+
+    def __len__(self) -> int:
+        return self._size
+
+    def record(self, slot: int) -> Record:
+        return {key: column[slot] for key, column in self._given.items()} | self.gains(slot)
+
+    def records(self, slots: Sequence[int]) -> Sequence[Record]:
+        return list(map(self.record, slots))
+
+    def gains(self, slot: int) -> Record:
+        return {key: value for key, column in self._written.items() if (value := column[slot]) is not UNSET}
+
+    def read(self, field: Field, slot: int) -> Value:
+        key = field.parts[0]
+        if key not in self._written or (value := self._written[key][slot]) is UNSET:
+            value = self._given[key][slot] if key in self._given else None
+        return value if field.is_key else follow(value, field.parts[1:])
+
+    def column(self, field: Field, slots: Sequence[int]) -> list[Value]:
+        key = field.parts[0]
+        given, written = self._given.get(key), self._written.get(key)
+        values = gather(given, slots) if given else [None] * len(slots)
+        if written and written is not given:
+            values = [old if new is UNSET else new for old, new in zip(values, gather(written, slots), strict=True)]
+        return list(values if field.is_key else map(follow, values, repeat(field.parts[1:])))
+
+    def write(self, field: Field, slots: Sequence[int], values: Iterable[Value]) -> list[int]:
+        if slots == range(self._size):
+            self._given[field.name] = self._written[field.name] = list(islice(values, self._size))
+            return []
+        if (column := self._written.get(field.name)) is None:
+            column = self._written[field.name] = [UNSET] * self._size
+        for slot, value in zip(slots, values, strict=False):
+            column[slot] = value
+        return []
+
+    def written(self, key: str, slots: Sequence[int]) -> Iterable[Value]:
+        return gather(self._written[key], slots) if key in self._written else repeat(UNSET, len(slots))
+
+
+Store: TypeAlias = Dicts | Columns
