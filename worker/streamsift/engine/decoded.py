@@ -1,7 +1,7 @@
 """A batch's records between the bytes that came in and the bytes that go out, with no more JSON work than is needed."""
 
 from collections.abc import Iterable, Sequence
-from operator import add, itemgetter
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -50,9 +50,10 @@ class Appender:
 
     def encode(self, values: Sequence[bytes], columns: list[Iterable[Value]]) -> list[bytes]:
         """The columns are those of the `plain` keys and then, if there are more, of the verdict."""
-        lines = b"\n" + encode_lines(list(map(self._gained, *columns)))
-        tails = lines.replace(b"\n{", b"\n,").replace(b"\n,}", b"\n}").split(b"\n")
-        return list(map(add, map(_ALL_BUT_LAST, values), tails[1:]))
+        tails = encode_lines(list(map(self._gained, *columns)))[1:-1].split(b"\n{")
+        if b"}" not in tails:
+            return list(map(b",".join, zip(map(_ALL_BUT_LAST, values), tails, strict=True)))
+        return [value if tail == b"}" else value[:-1] + b"," + tail for value, tail in zip(values, tails, strict=True)]
 
 
 class Decoded:
@@ -126,7 +127,7 @@ class Decoded:
 
     def _original(self, row: int) -> Value:
         if not self._reads_originals and row not in self._had_reserved_keys:
-            return msgspec.Raw(self._values[row].replace(b"\n", b" "))  # Appended keys are one line.
+            return msgspec.Raw(self._values[row].replace(b"\n", b" "))  # `Appender` tells records apart by line ends.
         return {key: value for key, value in self._decode(row).items() if key not in RESERVED_KEYS}
 
     def _decode(self, row: int) -> Record:

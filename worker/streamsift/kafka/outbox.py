@@ -44,6 +44,7 @@ class _Encoded(NamedTuple):
     rows: Sequence[int]
     keys: Sequence[bytes | None]
     bodies: list[bytes]
+    size: int
 
 
 class Outbox:
@@ -91,6 +92,7 @@ class Outbox:
     def store(self, place: TopicPartition, data: bytes) -> None:
         """Adds a message of at most `room` bytes to an internal topic."""
         self._add(place, [encode_body(None, data)])
+        self.size += len(data)
 
     def room(self, topic: str) -> int:
         return body_room(self.edition.max_bytes[topic]) - _INTERNAL_OVERHEAD
@@ -99,10 +101,9 @@ class Outbox:
         if place not in self.outputs:
             self.outputs[place] = Batches(self.edition.max_bytes[place.topic])
         self.outputs[place].add(bodies)
-        self.size += sum(map(len, bodies))
 
     def _route(self, topic: str, encoded: _Encoded, messages: Messages) -> None:
-        rows, keys, bodies = encoded
+        rows, keys, bodies, size = encoded
         count = self.edition.topics[topic].partitions
         shares: list[list[bytes]] = [[] for _ in range(count)]
         for partition, body in zip(partitions_of(keys, gather(messages.sources, rows), count), bodies, strict=True):
@@ -110,6 +111,7 @@ class Outbox:
         for partition, share in enumerate(shares):
             if share:
                 self._add(TopicPartition(topic, partition), share)
+        self.size += size
         self.tally.routes[topic] += len(bodies)
 
     def _bury(self, messages: Messages, row: int, why: Dead) -> None:
@@ -117,6 +119,7 @@ class Outbox:
         key, body = dead_letter(messages, row, why, self.edition)
         (partition,) = partitions_of([key], [messages.sources[row]], topic.partitions)
         self._add(TopicPartition(topic.name, partition), [body])
+        self.size += len(body)
         self.tally.routes[topic.name] += 1
         self.tally.dead[why.code] += 1
 
@@ -151,9 +154,8 @@ def _keys(routed: _Routed, messages: Messages) -> Sequence[bytes | None]:
 
 def _encode(routed: _Routed, messages: Messages, headers: list[Sequence[bytes]]) -> _Encoded:
     keys = _keys(routed, messages)
-    return _Encoded(
-        routed.rows, keys, encode_bodies(keys, routed.values, *[gather(part, routed.rows) for part in headers])
-    )
+    bodies = encode_bodies(keys, routed.values, *[gather(part, routed.rows) for part in headers])
+    return _Encoded(routed.rows, keys, bodies, sum(map(len, bodies)))
 
 
 def _vet(
@@ -183,7 +185,7 @@ def _longest(column: Iterable[bytes | None]) -> int:
 
 def _oversized(topic: Topic, encoded: _Encoded) -> dict[int, Dead]:
     room = body_room(topic.max_bytes)
-    if max(map(len, encoded.bodies), default=0) <= room:
+    if encoded.size <= room:
         return {}
     return {row: _too_large(topic) for row, body in zip(encoded.rows, encoded.bodies, strict=True) if len(body) > room}
 
@@ -199,5 +201,9 @@ def _too_large(topic: Topic) -> Dead:
 
 def _without(refused: dict[int, Dead], encoded: _Encoded) -> _Encoded:
     kept = [row not in refused for row in encoded.rows]
-    rows, keys, bodies = encoded
-    return _Encoded(list(compress(rows, kept)), list(compress(keys, kept)), list(compress(bodies, kept)))
+    rows, keys, bodies = (
+        compress(encoded.rows, kept),
+        compress(encoded.keys, kept),
+        list(compress(encoded.bodies, kept)),
+    )
+    return _Encoded(list(rows), list(keys), bodies, sum(map(len, bodies)))

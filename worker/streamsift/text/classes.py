@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from streamsift.model import Bad
-from streamsift.text.columns import ALONE, END, SPACED_END, settle, spaced
+from streamsift.text.columns import ALONE, END, SPACED_END, settle, settle_words
 from streamsift.text.memo import Memo
 from streamsift.text.regex import Regex
 from streamsift.text.tokeniser import Tokeniser
@@ -172,7 +172,7 @@ class Classifier:
 
     def standards(self, texts: list[str]) -> list[str | Bad]:
         standards = map(self._standards.__getitem__, _joined(texts).split())
-        return settle(texts, spaced(filter(None, standards)), self._standard)
+        return settle_words(texts, filter(None, standards), self._standard)
 
     def _pattern(self, text: str) -> str | Bad:
         reading = self.read(text)

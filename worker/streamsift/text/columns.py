@@ -24,9 +24,12 @@ def settle(texts: list[str], joined: str, alone: Callable[[str], Any], end: str 
     return [alone(text) if ALONE in result else result for text, result in zip(texts, results, strict=True)]
 
 
-def spaced(words: Iterable[str]) -> str:
-    """Joins each value's words by a space."""
-    return " ".join(words).replace(f" {END}", END).replace(f"{END} ", END)
+def settle_words(texts: list[str], words: Iterable[str], alone: Callable[[str], Any]) -> list[Any]:
+    """As `settle`, for a pass that gave words with `END` among them. Each value's words are joined by a space."""
+    joined = " ".join(words)
+    if ALONE not in joined and len(results := joined.split(SPACED_END)) == len(texts) == joined.count(END) + 1:
+        return results
+    return settle(texts, joined.replace(f" {END}", END).replace(f"{END} ", END), alone)
 
 
 def translate_all(texts: list[str], table: Mapping[int, int | None]) -> list[str]:

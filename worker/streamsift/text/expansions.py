@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from heapq import heapify, heappop, heappush
+from itertools import filterfalse
 from typing import NamedTuple, TypeAlias
 
 from streamsift.model import unknown
@@ -115,7 +116,7 @@ class Expander:
     def expand_all(self, texts: list[str]) -> list[str]:
         """Plain unlisted words, such as names and numbers that may never come again, bypass the memo."""
         joined = SPACED_END.join(texts)
-        words, capitals = joined.split(" "), joined.isupper()
+        words, capitals = joined.split(" "), _in_capitals(texts, joined)
         listed, memo = self._ranks, self._words[capitals]
         if capitals:
             words = [w if w not in listed and w.isalnum() and w.isascii() else memo[w] for w in words]
@@ -166,6 +167,11 @@ class Expander:
                 new = self._lines[case(long)]
                 line.replace(start, end, new)
                 start, changed = start + len(new.keys) - 1, True
+
+
+def _in_capitals(texts: list[str], joined: str) -> bool:
+    """Bytes answer several times as fast as text does, but only for ASCII's letters."""
+    return joined.encode().isupper() and all(map(str.isupper, filterfalse(str.isascii, texts)))
 
 
 _Case: TypeAlias = Callable[[str], str]

@@ -6,6 +6,7 @@ budget, and a longer value gets fewer steps.
 """
 
 import re
+from contextlib import suppress
 from typing import Any
 
 # The public wrapper builds several Python objects for each call, which costs five times the match itself.
@@ -56,6 +57,13 @@ class Regex:
                 pass
         found = self._whole.match(text, 0, _budget(size))
         return found if isinstance(found, Bad) else found is not None
+
+    def fullmatch_all(self, texts: list[str]) -> list[bool | Bad]:
+        match, code = pcre.match, self._short
+        if max(map(len, texts), default=0) < _SHORT:
+            with suppress(pcre.LibraryError):
+                return [match(code, text, len(text), 0, _CONTEXT)[0] is not None for text in texts]
+        return list(map(self.fullmatch, texts))
 
     def spans(self, text: str) -> list[tuple[int, int]] | Bad:
         """Finds the matches that are not empty, from the left and without overlap.

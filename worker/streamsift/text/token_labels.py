@@ -8,7 +8,7 @@ from operator import not_
 from typing import NamedTuple
 
 from streamsift.model import Bad
-from streamsift.text.columns import ALONE, END, settle, spaced
+from streamsift.text.columns import ALONE, END, settle_words
 from streamsift.text.regex import Regex
 from streamsift.text.words import Phrases, canonical, caseless
 
@@ -64,7 +64,7 @@ class TokenRegex(Matcher):
         self._regex = Regex(pattern)
 
     def test_all(self, words: list[str]) -> list[bool | Bad]:
-        return list(map(self._regex.fullmatch, words))
+        return self._regex.fullmatch_all(words)
 
 
 class TokenDictionary(Matcher):
@@ -116,7 +116,7 @@ class TokenLabeller:
             labels |= dict.fromkeys(compress(tested, map(not_, outcomes) if exclusive else outcomes), label)
             if set(map(type, outcomes)) != {bool}:
                 labels |= {word: ALONE for word, found in zip(tested, outcomes, strict=True) if type(found) is not bool}
-        return settle(texts, spaced(map(labels.get, words, words)), self._labels)
+        return settle_words(texts, map(labels.get, words, words), self._labels)
 
     def _labels(self, text: str) -> str | Bad:
         result = self.label(text)
