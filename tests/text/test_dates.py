@@ -2,9 +2,11 @@ import random
 from datetime import date, datetime, timedelta
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from streamsift.model import Bad
-from streamsift.text.dates import date_reader, iso_time, time_reader
+from streamsift.text.dates import date_reader, iso_time, plain_instants, time_reader
 
 DAY = date(2021, 4, 5)
 UNMISTAKABLE = [
@@ -141,3 +143,26 @@ def test_a_bad_format_is_refused(format):
 def test_an_unknown_zone_is_refused_with_the_nearest():
     with pytest.raises(ValueError, match="Europe/Rome"):
         time_reader(zone="Europe/Roma")
+
+
+INSTANTS = st.builds(
+    "{}-{}T{}:59:{}{}{}".format,
+    st.sampled_from(["0001", "1969", "2024", "9999"]),
+    st.sampled_from(["01-01", "02-29", "12-31"]),
+    st.sampled_from(["00", "23", "23", "24"]),
+    st.sampled_from(["00", "59", "59", "60"]),
+    st.sampled_from(["", ".5", ".123456789"]),
+    st.sampled_from(["Z", "Z", "+05:30", "-23:59", "+24:00", "+01:60", "", "Z\n2024-01-01T00:00:00Z"]),
+)
+COUNTS = st.sampled_from([10**12 - 1, 10**12, 1_714_557_600_123, 10**13 - 1, 10**13, 1_714_557_600, True, None])
+
+
+@given(st.lists(INSTANTS, max_size=2) | st.lists(COUNTS, max_size=2) | st.lists(INSTANTS | COUNTS, max_size=2))
+def test_a_plain_column_of_instants_reads_as_each_would_alone(values):
+    if (times := plain_instants(values)) is not None:
+        assert times == [time_reader(zone="Asia/Tokyo")(str(value)) for value in values]
+
+
+def test_the_usual_event_times_are_read_as_a_column():
+    assert plain_instants(["1970-01-01T00:00:01Z", "1970-01-01 01:00:00.5+01:00"]) == [1_000_000, 500_000]
+    assert plain_instants([1_714_557_600_123]) == [1_714_557_600_123_000]

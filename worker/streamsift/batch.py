@@ -5,7 +5,7 @@ sparse: a record that passes costs no object of its own.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import compress, repeat
 from operator import is_not, itemgetter, not_
@@ -121,8 +121,8 @@ class Batch:
         """The records whose flag is true."""
         return self if all(flags) else self._view(lambda rows: list(compress(rows, flags)))
 
-    def without(self, rows: Container[int]) -> "Batch":
-        return self.only([row not in rows for row in self.rows])
+    def without(self, rows: Collection[int]) -> "Batch":
+        return self.only(self.not_among(rows))
 
     def at(self, indexes: Sequence[int]) -> "Batch":
         return self._view(lambda rows: gather(rows, indexes))
@@ -147,6 +147,16 @@ class Batch:
 
     def records(self) -> Sequence[Record]:
         return self._store.records(self._slots)
+
+    def not_among(self, rows: Collection[int]) -> list[bool]:
+        """A flag for each record. The rows are usually few, and the view an unbroken stretch."""
+        mine = self.rows
+        if type(mine) is not range or len(rows) > len(mine) // 4:
+            return [row not in rows for row in mine]
+        flags = [True] * len(mine)
+        for row in filter(mine.__contains__, rows):
+            flags[row - mine.start] = False
+        return flags
 
     def read(self, index: int, field: Field) -> Value:
         if not field.in_message:

@@ -138,8 +138,7 @@ def _overlay(values: list[Value], flags: list[bool], term: Term, batch: Batch) -
 
 def no_errors() -> Term:
     def column(batch: Batch) -> list[Value]:
-        errors = batch.ledger.errors
-        return [row not in errors for row in batch.rows] if errors else [True] * len(batch)
+        return batch.not_among(batch.ledger.errors)
 
     return Term(lambda scope: scope.batch.rows[scope.index] not in scope.batch.ledger.errors, column, True)
 

@@ -201,9 +201,6 @@ def _too_large(topic: Topic) -> Dead:
 
 def _without(refused: dict[int, Dead], encoded: _Encoded) -> _Encoded:
     kept = [row not in refused for row in encoded.rows]
-    rows, keys, bodies = (
-        compress(encoded.rows, kept),
-        compress(encoded.keys, kept),
-        list(compress(encoded.bodies, kept)),
-    )
-    return _Encoded(list(rows), list(keys), bodies, sum(map(len, bodies)))
+    bodies = list(compress(encoded.bodies, kept))
+    rows, keys = list(compress(encoded.rows, kept)), list(compress(encoded.keys, kept))
+    return _Encoded(rows, keys, bodies, sum(map(len, bodies)))

@@ -186,9 +186,9 @@ class _Records:
     def _admitted(self, batch: Batch) -> Batch:
         """Another step's duplicate is not compared, but under `remember: all` it counts against later records."""
         errors, counts = self._errors, self._rule.remembers_all
-        if not errors:
-            return batch
-        return batch.only([row not in errors or (counts and _only_duplicates(errors[row])) for row in batch.rows])
+        if not (errors and counts):
+            return batch.without(errors)
+        return batch.only([row not in errors or _only_duplicates(errors[row]) for row in batch.rows])
 
     def _warn_of_lateness(self) -> None:
         until = self._window.incomplete_until()

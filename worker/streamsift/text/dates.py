@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import TypeAlias
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from streamsift.model import Bad, Micros, unknown
+from streamsift.model import Bad, Micros, Value, unknown
 from streamsift.text.date_formats import MONTHS, UNMISTAKABLE, spellings
 from streamsift.text.numbers import number_reader
 
@@ -22,9 +23,10 @@ _LOCAL_EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 _LONGEST = 100
 _MONTH_NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS, 1)}
-_ISO = re.compile(
-    r"\d{4}-\d\d-\d\d(?:[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,9})?(?:Z|[-+]\d\d:[0-5]\d)?)?", re.ASCII
-).fullmatch
+_ISO_DAY, _ISO_OFFSET = r"\d{4}-\d\d-\d\d", r"(?:Z|[-+]\d\d:[0-5]\d)"
+_ISO_CLOCK = r"[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,9})?"
+_ISO = re.compile(rf"{_ISO_DAY}(?:{_ISO_CLOCK}{_ISO_OFFSET}?)?", re.ASCII).fullmatch
+_ISO_INSTANTS = re.compile(rf"(?:{_ISO_DAY}{_ISO_CLOCK}{_ISO_OFFSET}\n)*", re.ASCII).fullmatch
 _SECONDS = re.compile(r"[0-9]{9,10}(?:\.[0-9]{1,9})?").fullmatch
 _OFFSET = re.compile(r"([-+])([0-9]{1,2}?):?([0-5][0-9])?$")
 _FINER = re.compile(r":[0-9]{2}[.,][0-9]{6}([0-9]+)").search
@@ -69,6 +71,16 @@ def time_reader(
         return count
 
     return read_time if format else read_time_or_count
+
+
+def plain_instants(values: list[Value]) -> list[Micros] | None:
+    """What `time_reader()` gives, for a column of ISO times with offsets or of milliseconds. None for any other."""
+    if set(map(type, values)) == {int}:
+        return [each * 1000 for each in values] if min(values) >= 10**12 and max(values) < 10**13 else None
+    with suppress(TypeError, ValueError):
+        if _ISO_INSTANTS(joined := "\n".join([*values, ""])) and joined.count("\n") == len(values):
+            return [(moment - _EPOCH) // _MICROSECOND for moment in map(datetime.fromisoformat, values)]
+    return None
 
 
 def moment_reader(

@@ -1,7 +1,7 @@
 """A mapping from text to bytes that overflows into scratch files."""
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import compress, islice
+from itertools import compress, filterfalse, islice
 from math import ceil
 from operator import is_not
 
@@ -28,9 +28,7 @@ class Shelf:
 
     def present(self, keys: Collection[str]) -> set[str]:
         """Those of the keys that have a value."""
-        if self._area and (unknown := set(keys).difference(self._items).difference(self._absent)):
-            self._fill(self._area.find(unknown))
-            self._absent = unknown.difference(self._items)
+        self._fetch(keys)
         return self._items.keys() & keys
 
     def get(self, key: str) -> bytes:
@@ -41,8 +39,7 @@ class Shelf:
 
     def values(self, keys: Collection[str]) -> list[bytes]:
         """The values of keys that all have one."""
-        if self._area:
-            self.present(keys)
+        self._fetch(keys)
         return list(map(self._items.__getitem__, keys))
 
     def put(self, key: str, value: bytes) -> None:
@@ -52,8 +49,7 @@ class Shelf:
 
     def put_new(self, keys: Sequence[str], values: Sequence[bytes]) -> list[tuple[str, bytes]]:
         """Gives a value to each key that has none, and returns the other pairs. No two values may be one object."""
-        if self._area:
-            self.present(keys)
+        self._fetch(keys)
         before = len(self._items)
         standing = list(map(self._items.setdefault, keys, values))
         self._memory.used += _weight(values)
@@ -80,6 +76,14 @@ class Shelf:
         self._items = {}
         if self._area:
             self._area.drop()
+
+    def _fetch(self, keys: Collection[str]) -> None:
+        if not self._area:
+            return
+        if unknown := set(filterfalse(self._items.__contains__, filterfalse(self._absent.__contains__, keys))):
+            self._fill(found := self._area.find(unknown))
+            unknown.difference_update(found)
+            self._absent = unknown
 
     def _fill(self, items: dict[str, bytes]) -> None:
         self._items.update(items)
