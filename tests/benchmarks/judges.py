@@ -38,9 +38,9 @@ class Fetched:
         return {"key": None, "headers": {}, "topic": "claims", "timestamp": self.timestamps[row]}
 
 
-def engine_judge(folder: Path, workload: str) -> Judge:
+def engine_judge(folder: Path, workload: str, memory: Memory | None = None) -> Judge:
     rules = load(folder / f"{workload}.yaml")
-    context = Context(Windows(rules.window_specs, Memory(1 << 30, folder)), NOW_MS * 1000)
+    context = Context(Windows(rules.window_specs, memory or Memory(1 << 30, folder)), NOW_MS * 1000)
     offset = 0
 
     def judge(values: Sequence[bytes]) -> dict[str, list[bytes]]:

@@ -76,7 +76,7 @@ class Rig:
 
         The backlog is one transaction, so it appears all at once and writing it takes no time from the contender.
         """
-        self._starts = self._committed_ends()
+        starts = self._committed_ends()
         loading = {"transactional.id": self._input, "compression.type": "lz4", "batch.size": 128 * 1024}
         producer = Producer(self._client | loading | {"linger.ms": 50, "queue.buffering.max.messages": 0})
         producer.init_transactions()
@@ -88,10 +88,13 @@ class Rig:
         if self._contender.transactional:
             before = self._sample()
         producer.commit_transaction()
-        return before, self._wait_for(sum(self._starts) + len(messages))
+        return before, self._wait_for(sum(starts) + len(messages))
+
+    def skip_results(self) -> None:
+        self._starts = self._committed_ends()
 
     def results(self, count: int) -> Iterator[tuple[str, bytes]]:
-        """The route and value of everything committed for the last backlog, even if that is more than `count`."""
+        """The route and value of everything committed since `skip_results`, even if that is more than `count`."""
         self._read_from(self._starts)
         while messages := self.reader.consume(10_000, 5 if count >= 10_000 else 0.5):
             count -= len(messages)

@@ -4,18 +4,22 @@ import argparse
 import statistics
 import sys
 import tempfile
-from functools import cache
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 from tests.benchmarks.agreement import Digest
-from tests.benchmarks.contenders import CONTENDERS, Contender, Job
+from tests.benchmarks.contenders import CONTENDERS, Job
 from tests.benchmarks.judges import expected
 from tests.benchmarks.report import print_table
-from tests.benchmarks.rig import RATE, Messages, Rig, broker, running
+from tests.benchmarks.rig import RATE, Messages, Rig, Sample, broker, running
 from tests.benchmarks.workloads import WORKLOADS, claims, prepare
 
 SETTLING_SECONDS = 3
+TURNS = 5
 HEADER = (
     *("Contender", "Records/s", "CPU µs/record", "streamsift's lead", "Broker µs/record"),
     *("Memory, MiB", "p50, ms", "p99, ms"),
@@ -42,25 +46,43 @@ class Figures(NamedTuple):
         return (title, *speed, f"{self.memory / 2**20:,.0f}", f"{self.p50 * 1000:.0f}", f"{self.p99 * 1000:.0f}")
 
 
-def measure(rig: Rig, contender: Contender, inputs: Inputs, wanted: Digest) -> Figures:
-    count = sum(wanted.counts.values())
-    rig.work_off(inputs.warm_up[: max(1000, int(len(inputs.warm_up) * contender.warm_up))])
-    before, after = rig.work_off(inputs.backlog[:count])
-    digest = Digest()
-    for route, value in rig.results(count):
-        digest.add(route, (value,))
-    digest.check(wanted, contender.title)
+def compare(rigs: dict[str, Rig], inputs: Inputs, wanted: Callable[[int], Digest]) -> dict[str, Figures]:
+    """The contenders take turns at their backlogs, so that a slow minute on the machine falls on all of them."""
+    counts = {name: int(len(inputs.backlog) * CONTENDERS[name].share) for name in rigs}
+    turns: dict[str, list[tuple[Sample, Sample]]] = {name: [] for name in rigs}
+    for name, rig in rigs.items():
+        rig.work_off(inputs.warm_up[: max(1000, int(len(inputs.warm_up) * CONTENDERS[name].warm_up))])
+        rig.skip_results()
+    for turn, (name, rig) in product(range(TURNS), rigs.items()):
+        count = counts[name]
+        turns[name].append(rig.work_off(inputs.backlog[count * turn // TURNS : count * (turn + 1) // TURNS]))
+    for name, rig in rigs.items():
+        digest = Digest()
+        for route, value in rig.results(counts[name]):
+            digest.add(route, (value,))
+        digest.check(wanted(counts[name]), CONTENDERS[name].title)
+    return {name: figures(counts[name], turns[name], latencies(rig, inputs.trickle)) for name, rig in rigs.items()}
 
-    trips = sorted((each.sent, each.arrived - each.sent) for each in rig.trickle(inputs.trickle))
-    percentiles = statistics.quantiles([latency for _, latency in trips[SETTLING_SECONDS * RATE :]], n=100)
+
+def latencies(rig: Rig, messages: Messages) -> list[float]:
+    trips = sorted((each.sent, each.arrived - each.sent) for each in rig.trickle(messages))
+    return [latency for _, latency in trips[SETTLING_SECONDS * RATE :]]
+
+
+def figures(count: int, turns: list[tuple[Sample, Sample]], latencies: list[float]) -> Figures:
+    percentiles = statistics.quantiles(latencies, n=100)
     return Figures(
-        per_second=count / (after.at - before.at),
-        cpu_micros=(after.cpu - before.cpu) * 1e6 / count,
-        broker_micros=(after.broker_cpu - before.broker_cpu) * 1e6 / count,
-        memory=after.memory,
+        per_second=count / sum(after.at - before.at for before, after in turns),
+        cpu_micros=sum(after.cpu - before.cpu for before, after in turns) * 1e6 / count,
+        broker_micros=sum(after.broker_cpu - before.broker_cpu for before, after in turns) * 1e6 / count,
+        memory=max(after.memory for _, after in turns),
         p50=percentiles[49],
         p99=percentiles[98],
     )
+
+
+def _expected(folder: Path, workload: str, backlog: Messages, count: int) -> Digest:
+    return expected(folder, workload, backlog[:count])
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -79,18 +101,15 @@ def main() -> None:
     inputs = Inputs(claims(options.warm_up, series=1), claims(options.records), claims(paced, series=2))
     with tempfile.TemporaryDirectory() as scratch, broker() as cluster:
         folder = prepare(Path(scratch))
-        wanted = cache(
-            lambda workload, share: expected(folder, workload, inputs.backlog[: int(options.records * share)])
-        )
         for workload in options.workloads:
-            figures = {}
-            for name in options.contenders:
-                contender, job = CONTENDERS[name], Job(cluster.address, f"{name}-{workload}", workload, folder)
-                print(f"{workload}: {contender.title}", file=sys.stderr)
-                digest = wanted(workload, contender.share)
-                with running(contender, job, cluster) as rig:
-                    figures[name] = measure(rig, contender, inputs, digest)
-            rows = [each.row(CONTENDERS[name].title, figures.get("streamsift")) for name, each in figures.items()]
+            print(f"{workload}: {', '.join(options.contenders)}", file=sys.stderr)
+            with ExitStack() as stack:
+                rigs = {}
+                for name in options.contenders:
+                    job = Job(cluster.address, f"{name}-{workload}", workload, folder)
+                    rigs[name] = stack.enter_context(running(CONTENDERS[name], job, cluster))
+                found = compare(rigs, inputs, cache(partial(_expected, folder, workload, inputs.backlog)))
+            rows = [each.row(CONTENDERS[name].title, found.get("streamsift")) for name, each in found.items()]
             print_table(f"On Kafka, {workload}: all outputs agree", HEADER, rows)
 
 
