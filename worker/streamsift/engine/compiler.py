@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
@@ -16,7 +17,7 @@ from streamsift.fields import RESERVED_KEYS, Field
 from streamsift.formats.tables import Rows
 from streamsift.model import ConfigError, Severity, unknown
 from streamsift.steps import KINDS, step_class
-from streamsift.steps.base import Run, Step, Turns
+from streamsift.steps.base import Doubt, Run, Step, Turns
 from streamsift.steps.clock import EventClock
 from streamsift.tables.table import Table, find_column
 
@@ -85,10 +86,7 @@ class Site:
         self._expressions: list[Expression] = []
 
     def refuse(self, message: str, at: str | None = None) -> NoReturn:
-        raise self.mistake(message, at) from None
-
-    def mistake(self, message: str, at: str | None = None) -> ConfigError:
-        return ConfigError(message, self._compiler.document.path, self._node.line_of(at))
+        raise ConfigError(message, self._compiler.document.path, self._node.line_of(at)) from None
 
     @contextmanager
     def at(self, text: str | None) -> Iterator[None]:
@@ -184,8 +182,8 @@ class StepBuild(Site):
     def is_quoted(self, key: str) -> bool:
         return self._node.at(key).quoted
 
-    def doubt(self, find: Callable[[], Iterable[ConfigError]]) -> None:
-        self._compiler.doubts.append(find)
+    def doubt(self, find: Callable[[], Iterable[Doubt]]) -> None:
+        self._compiler.doubts.append(partial(_placed, find, self._compiler.document.path, self._node))
 
     def add(self, run: Run, *, reads: Iterable[Field] = (), writes: Iterable[Field] = ()) -> None:
         reads_verdict = any(expression.reads_verdict for expression in self._expressions)
@@ -223,3 +221,8 @@ class StepBuild(Site):
     def _must_be_declared(self, name: str, built_in: Iterable[str]) -> None:
         if not self.has_table(name):
             self.refuse(unknown("table", name, [*self._shelf.definition.tables, *built_in]), name)
+
+
+def _placed(find: Callable[[], Iterable[Doubt]], path: Path, node: Node) -> Iterator[ConfigError]:
+    for doubt in find():
+        yield doubt if isinstance(doubt, ConfigError) else ConfigError(doubt[0], path, node.line_of(doubt[1]))

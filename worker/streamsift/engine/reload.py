@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
+from traceback import clear_frames
 
 from streamsift.engine.definition import Definition, read_definition
 from streamsift.engine.digests import digest_of
@@ -86,7 +87,7 @@ class Reloader:
     def _note(self, what: str | None, error: ConfigError | None) -> None:
         self._errors.pop(what, None)
         if error:
-            self._errors[what] = error.with_traceback(None)  # Its frames would keep a half-built version alive.
+            self._errors[what] = error
 
     def _take_topic_table(self, name: str, table: Table) -> None:
         serving, self._topic_tables[name] = self._topic_tables[name], table
@@ -105,7 +106,7 @@ class Reloader:
             _refuse_restart(running.definition, definition)
             error, candidate = None, self._build(definition)
         except ConfigError as refusal:
-            error, candidate = refusal, running
+            error, candidate = _bare(refusal), running
         if _stamps(stamps) != stamps:  # Written to while it was read: neither the result nor the error counts.
             return
         self.current, self._tried = candidate, stamps
@@ -123,7 +124,7 @@ class Reloader:
         try:
             candidate = self._build(self.current.definition, held_back=self.current.shelf.loaded.keys() - {name})
         except ConfigError as refusal:
-            return refusal
+            return _bare(refusal)
         if stamps is None or _stamps(stamps) == stamps:
             self.current = candidate
         return None
@@ -140,6 +141,13 @@ class Reloader:
         if (rules.window_specs, rules.shuffle_fields) != (running.window_specs, running.shuffle_fields):
             raise _needs_restart("a duplicates step", self._path)
         return rules if _changes(running, rules) else running
+
+
+def _bare(error: ConfigError) -> ConfigError:
+    """The error without its frames and causes, which would keep a half-built version alive."""
+    clear_frames(error.__traceback__)
+    error.__traceback__ = error.__context__ = error.__cause__ = None
+    return error
 
 
 def _refuse_restart(old: Definition, new: Definition) -> None:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from streamsift.steps.clock import EventClock
     from streamsift.window import WindowSpec
 
+Doubt: TypeAlias = ConfigError | tuple[str, str | None]
+"""A likely mistake: in another file, or else a message and the step's key or value that it is about."""
 Run: TypeAlias = Callable[[Batch], None]
 """Judges a batch, which is never empty and holds no record that the step should skip. It must not raise on any data."""
 Turns: TypeAlias = Callable[[Batch], Iterator[int]]
@@ -112,17 +114,17 @@ class Build(Protocol):
     def refuse(self, message: str, at: str | None = None) -> NoReturn:
         """Refuses the rule set, at the line of the step's key or value `at`, or else at the step."""
 
-    def mistake(self, message: str, at: str | None = None) -> ConfigError:
-        """The same without raising it, for a doubt."""
-
     def at(self, text: str | None) -> AbstractContextManager[None]:
         """Turns a ValueError into a refusal at the line of that key or value."""
 
     def is_quoted(self, key: str) -> bool:
         """Whether that option's value stands in YAML's quotes."""
 
-    def doubt(self, find: Callable[[], Iterable[ConfigError]]) -> None:
-        """Registers a search for likely mistakes. Only `check` runs it, so it may be slow."""
+    def doubt(self, find: Callable[[], Iterable[Doubt]]) -> None:
+        """Registers a search for likely mistakes. Only `check` runs it, so it may be slow.
+
+        It must not hold on to this object: that would be a cycle, and keep a replaced version's tables in memory.
+        """
 
 
 def add_conversion(build: Build, source: Field, target: Field, convert: Callable[[list[str]], list[Any]]) -> None:

@@ -81,9 +81,7 @@ class Classify(Step):
             _write_captures(read, readings, source, patterns, captures)
 
         build.add(run, reads=[source], writes=targets)
-        build.doubt(
-            lambda: (build.mistake(_NEVER, self.patterns[at]) for at in patterns.never_chosen(classifier.classes()))
-        )
+        build.doubt(lambda: ((_NEVER, self.patterns[at]) for at in patterns.never_chosen(classifier.classes())))
 
     def classifier(self, build: Build) -> Classifier:
         shapes = []

@@ -93,7 +93,7 @@ class Label(Step):
                 build.refuse(f"{option} is for token mode", at=option)
             rules = [_character_rule(build, rule) for rule in self.rules]
             add_conversion(build, source, target, CharacterLabeller(rules).label_all)
-            build.doubt(lambda: (build.mistake(_SHADOWED, rules[order].label) for order in shadowed(rules)))
+            build.doubt(lambda: ((_SHADOWED, rules[order].label) for order in shadowed(rules)))
             return
         splitter = Splitter(self.delimiters)
         token_rules = [

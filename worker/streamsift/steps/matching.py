@@ -14,8 +14,8 @@ from pydantic import Field as Option
 from streamsift.batch import Batch
 from streamsift.conditions import Evaluator, Scope
 from streamsift.fields import Field
-from streamsift.model import Bad, ConfigError, Record, Value
-from streamsift.steps.base import Build, Step
+from streamsift.model import Bad, Record, Value
+from streamsift.steps.base import Build, Doubt, Step
 from streamsift.steps.measures import MeasureOptions, is_usable
 from streamsift.steps.options import Condition, Name, Names
 from streamsift.text.numbers import Number
@@ -108,18 +108,12 @@ class Matcher:
             return _field_of_other(place(name.removeprefix(_OTHER))) if name.startswith(_OTHER) else None
 
         self._where = build.expression(step.where, resolve) if step.where else None
-        build.doubt(lambda: self._misspelt_distances(build, step.where))
+        named_in_where = self._where.reads if self._where else ()
+        unread = [field.name for field in named_in_where if field.name not in {each.name for each in self.reads}]
+        build.doubt(lambda: _misspelt_distances(unread, step))
         limits = _upper_limits(self._where.tree) if self._where else ()
         named = [(self._distances[name], most) for name, most in limits if name in self._distances]
         self._sieve = next(((distance, most) for distance, most in named if distance.can_sift), None)
-
-    def _misspelt_distances(self, build: Build, where: str | None) -> Iterator[ConfigError]:
-        for field in self._where.reads if self._where else ():
-            for name in get_close_matches(field.name, self._distances, n=1, cutoff=0.8):
-                if field.name not in (each.name for each in self.reads):
-                    yield build.mistake(
-                        f"'{field.name}' is read as a field; did you mean the distance '{name}'?", where
-                    )
 
     def partners(self, batch: Batch, index: int, candidates: Sequence[Candidate]) -> Iterator[tuple[int, Pair]]:
         """The position of each candidate that satisfies `where`, with the cursor, which is valid until the next."""
@@ -141,6 +135,12 @@ class Matcher:
     def report(self, pair: Pair, kept: Record, origin: Record) -> Record:
         distances = {name: distance.of(pair) for name, distance in self._distances.items()}
         return {"record": kept, "distances": distances, "origin": origin}
+
+
+def _misspelt_distances(fields: list[str], step: MatchStep) -> Iterator[Doubt]:
+    for field in fields:
+        for name in get_close_matches(field, step.compare, n=1, cutoff=0.8):
+            yield f"'{field}' is read as a field; did you mean the distance '{name}'?", step.where
 
 
 def _field_of_other(position: int) -> Callable[[Any], Value]:

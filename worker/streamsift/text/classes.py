@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from streamsift.model import Bad
 from streamsift.text.columns import ALONE, END, SPACED_END, settle, settle_words
-from streamsift.text.memo import Memo
+from streamsift.text.memo import Memo, own_memo
 from streamsift.text.regex import Regex
 from streamsift.text.tokeniser import Tokeniser
 from streamsift.text.words import MARKS, Phrases
@@ -76,8 +76,9 @@ class Classifier:
         for entry in entries:
             self._add(entry)
         self._alike = list(self._likeness)
-        self._classes = Memo(self._classify)
-        self._patterns, self._standards = Memo(self._pattern_of_word), Memo(self._standard_of_word)
+        self._classes = own_memo(self, Classifier._classify)
+        self._patterns = own_memo(self, Classifier._pattern_of_word)
+        self._standards = own_memo(self, Classifier._standard_of_word)
         self._goes_by_characters = tokeniser.keeps_words_whole and not shapes and not self._likeness
         self._listed_patterns = {
             word: self._pattern_of_word(word) or ALONE

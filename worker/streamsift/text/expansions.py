@@ -3,14 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
 from heapq import heapify, heappop, heappush
 from itertools import filterfalse
 from typing import NamedTuple, TypeAlias
 
 from streamsift.model import unknown
 from streamsift.text.columns import ALONE, SPACED_END, settle
-from streamsift.text.memo import Memo
+from streamsift.text.memo import Memo, own_memo
 from streamsift.text.words import MARKS, caseless, is_word_character
 
 _LETTERS = rf"[\w{MARKS}]+"
@@ -111,7 +110,7 @@ class Expander:
             rarest = min(keys, key=lambda key: (not key.isalnum(), uses[key], -len(key)))
             self._ranks.setdefault(rarest, []).append(rank)
         self._lines = Memo(Line)
-        self._words = {capitals: Memo(partial(self._expand_word, capitals)) for capitals in (True, False)}
+        self._words = {capitals: own_memo(self, Expander._expand_word, capitals) for capitals in (True, False)}
 
     def expand_all(self, texts: list[str]) -> list[str]:
         """Plain unlisted words, such as names and numbers that may never come again, bypass the memo."""

@@ -1,11 +1,14 @@
 """A bounded memo whose hits run no Python code."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
+from weakref import proxy
 
 K = TypeVar("K")
 V = TypeVar("V")
 
+_LIMIT = 50_000
 _LONGEST_KEY = 100
 
 
@@ -16,7 +19,7 @@ class Memo(dict[K, V]):
     texts are not kept, so that the limit bounds its bytes too.
     """
 
-    def __init__(self, compute: Callable[[K], V], limit: int = 50_000) -> None:
+    def __init__(self, compute: Callable[[K], V], limit: int = _LIMIT) -> None:
         super().__init__()
         self._compute, self._limit = compute, limit
 
@@ -27,3 +30,8 @@ class Memo(dict[K, V]):
                 self.clear()
             self[key] = value
         return value
+
+
+def own_memo(owner: object, method: Callable[..., V], *first: object, limit: int = _LIMIT) -> Memo[Any, V]:
+    """A memo of `method(owner, *first, key)` for the owner to keep. A bound method would make that a cycle."""
+    return Memo(partial(method, proxy(owner), *first), limit)

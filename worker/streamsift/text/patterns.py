@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import count
 from typing import NamedTuple, TypeAlias
 
-from streamsift.text.memo import Memo
+from streamsift.text.memo import own_memo
 from streamsift.text.pattern_syntax import CLASSES, Capture, Choice, Node, One, Repeat, Series
 
 _Next: TypeAlias = tuple[int, ...]
@@ -41,9 +41,12 @@ class Patterns:
             kind: [(1 << position, masks[position]) for position, each in enumerate(self._classes) if kind in each]
             for kind in CLASSES
         }
-        self._viable = Memo(self._step_back, limit=10_000)
-        self.match = Memo(self._match, limit=10_000).__getitem__
+        self._viable = own_memo(self, Patterns._step_back, limit=10_000)
+        self._matches = own_memo(self, Patterns._match, limit=10_000)
+
+    def match(self, classes: str) -> tuple[Run, ...] | None:
         """The runs that the first pattern to fit captures, in order; or None if none fits."""
+        return self._matches[classes]
 
     def never_chosen(self, classes: Collection[str]) -> list[int]:
         """The patterns that are the first to fit no string of these classes. Gives none if it is too costly to tell."""
