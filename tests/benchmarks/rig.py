@@ -121,6 +121,9 @@ class Rig:
             yield from self._deliveries(waiting, 0.001)
         self.reader.unassign()
 
+    def stop(self) -> None:
+        self._process.kill()
+
     def _deliveries(self, waiting: dict[bytes, float], timeout: float) -> list[Delivery]:
         messages = self.reader.consume(1000, timeout)
         now = time.monotonic()

@@ -61,7 +61,11 @@ def compare(rigs: dict[str, Rig], inputs: Inputs, wanted: Callable[[int], Digest
         for route, value in rig.results(counts[name]):
             digest.add(route, (value,))
         digest.check(wanted(counts[name]), CONTENDERS[name].title)
-    return {name: figures(counts[name], turns[name], latencies(rig, inputs.trickle)) for name, rig in rigs.items()}
+    found = {}
+    for name, rig in rigs.items():
+        found[name] = figures(counts[name], turns[name], latencies(rig, inputs.trickle))
+        rig.stop()  # Even idle, it would take time from the slower contenders that follow.
+    return found
 
 
 def latencies(rig: Rig, messages: Messages) -> list[float]:

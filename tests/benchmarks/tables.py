@@ -16,8 +16,9 @@ from tests.benchmarks.rig import RATE, Delivery, Messages, Rig, broker, running
 from tests.benchmarks.workloads import claims, prepare, write_events
 
 SMALL = 1000
-STEADY_SECONDS = 5
-LONGEST_RELOAD_SECONDS = 120
+WARMING_SECONDS = 15
+STEADY_SECONDS = 20
+LONGEST_RUN_SECONDS = 150
 WITHOUT_LOOKUP = "name: bare\nsteps:\n  - require: [claim_type, postal_code, date_of_loss]\n"
 WITH_LOOKUP = (
     WITHOUT_LOOKUP
@@ -51,7 +52,7 @@ def reload_under_load(rig: Rig, folder: Path, rows: int) -> list[tuple[str, ...]
 
     def feed(messages: Messages) -> Iterator[tuple[bytes, bytes]]:
         for number, message in enumerate(messages):
-            if number == STEADY_SECONDS * RATE:
+            if number == (WARMING_SECONDS + STEADY_SECONDS) * RATE:
                 (folder / "next.csv").replace(folder / "events.csv")
                 moments["renamed"] = time.monotonic()
             if "serving" in moments and time.monotonic() > moments["serving"] + 2:
@@ -59,11 +60,11 @@ def reload_under_load(rig: Rig, folder: Path, rows: int) -> list[tuple[str, ...]
             yield message
         raise SystemExit("the new table never came into use")
 
-    for delivery in rig.trickle(feed(claims(LONGEST_RELOAD_SECONDS * RATE, series=2, table_rows=rows))):
+    for delivery in rig.trickle(feed(claims(LONGEST_RUN_SECONDS * RATE, series=2, table_rows=rows))):
         deliveries.append(delivery)
         if "serving" not in moments and _versions(delivery) != _versions(deliveries[0]):
             moments["serving"] = delivery.arrived
-    steady = [each for each in deliveries[RATE:] if each.arrived < moments["renamed"]]
+    steady = [each for each in deliveries[WARMING_SECONDS * RATE :] if each.arrived < moments["renamed"]]
     reloading = [each for each in deliveries if each.arrived >= steady[-1].arrived]
     took = moments["serving"] - moments["renamed"]
     return [_delays("Before it", steady), _delays(f"During the reload, of {took:.1f} s", reloading)]
