@@ -43,6 +43,8 @@ class Contender:
     warm_up: float = 1.0
     share: float = 1.0
     transactional: bool = True
+    topics: tuple[str, ...] = ()
+    """Further topics to create for it. Faust can miss one that it has just created, and then never reads it."""
 
 
 def streamsift(job: Job) -> list[str]:
@@ -70,7 +72,7 @@ CONTENDERS = {
     "streamsift": Contender("streamsift", streamsift),
     "streams": Contender("Kafka Streams", kafka_streams),
     "quix": Contender("Quix Streams", quix, warm_up=0.05, share=0.4),
-    "faust": Contender("Stock Faust", faust, warm_up=0.01, share=0.06, transactional=False),
+    "faust": Contender("Stock Faust", faust, warm_up=0.01, share=0.06, transactional=False, topics=("by-policy",)),
 }
 
 

@@ -41,7 +41,7 @@ def broker() -> Cluster:
 @contextmanager
 def running(contender: Contender, job: Job, cluster: Cluster) -> Iterator["Rig"]:
     admin = AdminClient({"bootstrap.servers": job.broker})
-    topics = [NewTopic(f"{job.name}.{topic}", PARTITIONS) for topic in ("raw", "valid", "invalid")]
+    topics = [NewTopic(f"{job.name}.{topic}", PARTITIONS) for topic in ("raw", "valid", "invalid", *contender.topics)]
     for created in admin.create_topics(topics).values():
         created.result()
     tether = Tether()
