@@ -49,6 +49,17 @@ def test_keys_with_nothing_in_common_and_a_table_that_nothing_uses(project):
     assert "one partition" in confined
 
 
+def test_one_field_in_two_spellings(project):
+    rules = "steps:\n  - require: [Reading ID]\n  - duplicates: {keys: [reading_id], within: 1h}"
+    (doubt,) = doubts(project, rules)
+    assert doubt.startswith("3: 'reading_id' and 'Reading ID' are one column")
+
+
+def test_a_field_written_under_another_spelling_is_no_doubt(project):
+    rules = "steps:\n  - filter: {field: Email, apply: [trim], into: email}\n  - require: [email, Email]"
+    assert doubts(project, rules) == []
+
+
 def test_a_topic_table_needs_no_broker(project):
     assert doubts(project, "tables: {a: {topic: ref}}\nsteps:\n  - table_range: {table: a, keys: [code]}") == []
 

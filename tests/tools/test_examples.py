@@ -44,3 +44,9 @@ def test_the_command_shows_differences_and_exits_1(project):
     done = project.cli("test", "rules.yaml", "rules.test.yaml")
     assert done.returncode == 1
     assert done.stdout.split() == "FAILED rules.test.yaml:2: it next expected 3 got 2 0 passed, 1 failed".split()  # noqa: SIM905
+
+
+def test_a_failed_example_names_a_key_that_is_spelt_otherwise(project):
+    differences(project, "record: {ZIP: a, n: 1, N: 2}, expect: {valid: true}")
+    hints = [line.strip() for line in project.cli("test", "rules.yaml").stdout.splitlines() if "the record has" in line]
+    assert hints == ['the record has "ZIP", but the rule set reads "zip"']

@@ -25,6 +25,8 @@ def test(
             for difference in outcome.differences:
                 common.say(f"  {difference.what}\n    expected {common.shown(difference.expected)}")
                 common.say(f"    got      {common.shown(difference.got)}")
+            for key, name in outcome.misspelt.items():
+                common.say(f"  the record has {common.shown(key)}, but the rule set reads {common.shown(name)}", "bold")
         common.say(f"{len(outcomes) - len(failed)} passed, {len(failed)} failed", "red" if failed else "green")
     if failed:
         raise typer.Exit(1)

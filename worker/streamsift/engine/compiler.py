@@ -14,6 +14,7 @@ from streamsift.engine.document import Node
 from streamsift.engine.shelf import Shelf
 from streamsift.engine.stages import Block, Remembering, Stage, Work, walk
 from streamsift.fields import RESERVED_KEYS, Field
+from streamsift.formats.names import fold
 from streamsift.formats.tables import Rows
 from streamsift.model import ConfigError, Severity, unknown
 from streamsift.steps import KINDS, step_class
@@ -43,6 +44,8 @@ class Compiler:
         self.shelf, self.document = shelf, shelf.definition.document
         self.field_names: dict[str, bool] = {}
         """Every field that is named, and whether it is read before any step has written it."""
+        self.spellings: dict[str, str] = {}
+        """How each field of the input was first spelt, by its folded name."""
         self.step_names: dict[str, frozenset[str]] = {}
         """What `failed()` may name, with the steps that each stands for: a group stands for its members."""
         self.window_specs: list[WindowSpec] = []
@@ -100,8 +103,16 @@ class Site:
         if field.in_message and field.parts[1:] and field.parts[1] not in _MESSAGE_PARTS:
             self.refuse(unknown("field", name, [f"_kafka.{part}" for part in _MESSAGE_PARTS]), name)
         self._first_field = self._first_field or name
-        self._compiler.field_names.setdefault(name, True)
+        if name not in self._compiler.field_names:
+            self._compiler.field_names[name] = True
+            self._doubt_spelling(name)
         return field
+
+    def _doubt_spelling(self, name: str) -> None:
+        if (first := self._compiler.spellings.setdefault(fold(name), name)) != name:
+            message = f"'{name}' and '{first}' are one column of a sheet, but two fields in JSON; spell them alike"
+            doubt = ConfigError(message, self._compiler.document.path, self._node.line_of(name))
+            self._compiler.doubts.append(lambda: [doubt])
 
     def expression(self, text: str, resolve: Callable[[str], Evaluator | None] | None = None) -> Expression:
         with self.at(text):

@@ -16,6 +16,7 @@ from streamsift.engine.load import load
 from streamsift.engine.ruleset import Judged, RuleSet
 from streamsift.fields import Field
 from streamsift.formats.codec import decode
+from streamsift.formats.names import fold
 from streamsift.model import Code, ConfigError, Failure, Value
 from streamsift.steps.options import Name, Names, Options, Shorthand
 
@@ -73,6 +74,8 @@ class Outcome:
     file: str
     line: int
     differences: list[Difference]
+    misspelt: dict[str, str]
+    """Keys of the record that the rule set does not read, each with its own spelling of that name."""
 
 
 def run_examples(rules_file: Path, stand_ins: Mapping[str, Path]) -> list[Outcome]:
@@ -86,9 +89,20 @@ def run_examples(rules_file: Path, stand_ins: Mapping[str, Path]) -> list[Outcom
         rules_file, {name: path.parent / file for name, file in (examples.tables or {}).items()} | dict(stand_ins)
     )
     return [
-        Outcome(example.name, str(path), node.line, list(_run(rules, example.expect, node, path)))
+        Outcome(
+            example.name,
+            str(path),
+            node.line,
+            list(_run(rules, example.expect, node, path)),
+            _misspelt(rules, example.record),
+        )
         for example, node in zip(examples.tests, document.root.at("tests").items(), strict=True)
     ]
+
+
+def _misspelt(rules: RuleSet, record: Mapping[str, Value]) -> dict[str, str]:
+    absent = {fold(name): name for name in rules.input_names if name not in record}
+    return {key: absent[fold(key)] for key in record if key not in rules.input_names and fold(key) in absent}
 
 
 def _run(rules: RuleSet, expected: Expected, node: Node, path: Path) -> Iterator[Difference]:
