@@ -16,9 +16,9 @@ from streamsift.engine.load import load
 from streamsift.engine.ruleset import Judged, RuleSet
 from streamsift.fields import Field
 from streamsift.formats.codec import decode
-from streamsift.formats.names import fold
 from streamsift.model import Code, ConfigError, Failure, Value
 from streamsift.steps.options import Name, Names, Options, Shorthand
+from streamsift.tools.spelling import near_misses
 
 _JSON_SCALAR = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?|true|false|null")
 
@@ -94,15 +94,10 @@ def run_examples(rules_file: Path, stand_ins: Mapping[str, Path]) -> list[Outcom
             str(path),
             node.line,
             list(_run(rules, example.expect, node, path)),
-            _misspelt(rules, example.record),
+            {key: name for name, key in near_misses(rules, set(example.record), likeness=1)},
         )
         for example, node in zip(examples.tests, document.root.at("tests").items(), strict=True)
     ]
-
-
-def _misspelt(rules: RuleSet, record: Mapping[str, Value]) -> dict[str, str]:
-    absent = {fold(name): name for name in rules.input_names if name not in record}
-    return {key: absent[fold(key)] for key in record if key not in rules.input_names and fold(key) in absent}
 
 
 def _run(rules: RuleSet, expected: Expected, node: Node, path: Path) -> Iterator[Difference]:

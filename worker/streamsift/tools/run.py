@@ -6,19 +6,17 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from streamsift.batch import Context
 from streamsift.engine.ruleset import Judged, RuleSet
-from streamsift.fields import Field, top_keys
 from streamsift.formats.codec import decode_records
 from streamsift.formats.inputs import FileBatch, read_input
-from streamsift.formats.names import fold
 from streamsift.formats.outputs import Writer, dead_line, open_writer
 from streamsift.formats.source import STDIN
 from streamsift.model import ConfigError, Failure, RunError, Severity
+from streamsift.tools.spelling import near_misses
 
 Format = Literal["jsonl", "csv"]
 
@@ -108,13 +106,9 @@ def run_files(
 
 
 def _misspelt(rules: RuleSet, batch: FileBatch) -> Iterator[str]:
-    """A field that the input lacks is just null, so a slip in its name could otherwise pass for a finding."""
     present = set().union(*decode_records(batch.values)[0])
-    spare = {fold(key): key for key in present.difference(top_keys(map(Field, rules.field_names)))}
-    for name in rules.input_names:
-        if present.isdisjoint(top_keys([Field(name)])):
-            for near in get_close_matches(fold(name), spare, n=1, cutoff=0.8):
-                yield f"the rules read '{name}', and the first records of {batch.file} have only '{spare[near]}'"
+    for name, key in near_misses(rules, present, likeness=0.8):
+        yield f"the rules read '{name}', and the first records of {batch.file} have only '{key}'"
 
 
 def _batches(inputs: Iterable[str], names: list[str]) -> Iterator[FileBatch]:
