@@ -122,7 +122,7 @@ class Batch:
         return self if all(flags) else self._view(lambda rows: list(compress(rows, flags)))
 
     def without(self, rows: Collection[int]) -> "Batch":
-        return self.only(self.not_among(rows))
+        return self.only(self.not_among(rows)) if rows else self
 
     def at(self, indexes: Sequence[int]) -> "Batch":
         return self._view(lambda rows: gather(rows, indexes))

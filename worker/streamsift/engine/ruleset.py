@@ -99,9 +99,7 @@ class RuleSet:
         ledger = Ledger(arrivals, context, dict(arrivals.dead))
         columns = None if keep_records else self._columns
         decoded = Decoded(ledger, columns, self._appender, self._reads_originals or keep_records)
-        batch = Batch(ledger, decoded.store, _ENGINE)
-        if ledger.dead:
-            batch = batch.without(ledger.dead)
+        batch = Batch(ledger, decoded.store, _ENGINE).without(ledger.dead)
         outputs: dict[str, Output] = {}
         start = 0
         # A stretch is routed before `duplicates` remembers it, so that a record that is refused can be sent again.

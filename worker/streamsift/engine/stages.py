@@ -102,8 +102,7 @@ def _choose(stage: Stage, batch: Batch) -> Batch:
         batch.block(list(skipped), stage.actor.writes)
         if observer and skipped:
             observer.skipped(batch.only([row in skipped for row in batch.rows]), "a field that it reads has failed")
-        if skipped:
-            batch = batch.without(skipped)
+        batch = batch.without(skipped)
     if isinstance(stage, Block) and stage.when and batch.rows:
         batch, outcomes = batch.accept(stage.when.test(batch), None)
         if observer and not all(outcomes):

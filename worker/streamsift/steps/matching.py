@@ -109,7 +109,8 @@ class Matcher:
 
         self._where = build.expression(step.where, resolve) if step.where else None
         named_in_where = self._where.reads if self._where else ()
-        unread = [field.name for field in named_in_where if field.name not in {each.name for each in self.reads}]
+        compared = {field.name for field in self.reads}
+        unread = [field.name for field in named_in_where if field.name not in compared]
         build.doubt(lambda: _misspelt_distances(unread, step))
         limits = _upper_limits(self._where.tree) if self._where else ()
         named = [(self._distances[name], most) for name, most in limits if name in self._distances]
